@@ -1,0 +1,5 @@
+import sys
+
+from geoship.cli import main
+
+sys.exit(main())

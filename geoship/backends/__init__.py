@@ -1,0 +1,52 @@
+"""Run a model on pixels. Back ends know nothing of maps or files."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import cv2
+
+from geoship.cards import Card
+from geoship.hulls import Hulls, Image
+from geoship.merge import merge
+from geoship.models import Model
+from geoship.passes import plan_passes
+
+
+class Detector(Protocol):
+    """Safe to call from several threads at once. On a CPU, each call uses one core."""
+
+    card: Card
+    batch_size: int
+    """How many tiles a call should be given. It falls when a GPU runs out of memory."""
+
+    def __call__(self, tiles: Sequence[Image], min_score: float) -> list[Hulls]:
+        """The candidates of each tile, not yet merged, in that tile's pixels. Tiles may have any size."""
+
+
+def load_detector(model: Model, device: str = "cpu", *, thorough: bool = False) -> Detector:
+    """OpenVINO for `cpu`; torch for `cuda` or `cuda:N`."""
+    if device == "cpu":
+        from geoship.backends.openvino import OpenVinoDetector
+
+        return OpenVinoDetector(model, thorough=thorough)
+    from geoship.backends.torch import TorchDetector
+
+    return TorchDetector.load(model, device, thorough=thorough)
+
+
+def detect_image(detector: Detector, image: Image, min_score: float, gsd_m: float | None = None) -> Hulls:
+    """The ships of a chip that is small enough to need no tiling."""
+    height, width = image.shape[:2]
+    found = []
+    for each in plan_passes(detector.card, width, height, gsd_m):
+        found.append(each.keep(detector([shrunk(image, each.shrink)], min_score)[0]))
+    return merge(Hulls.join(found))
+
+
+def shrunk(image: Image, shrink: int) -> Image:
+    """The mean of each `shrink` x `shrink` square, with the last row and column repeated to fill the last squares."""
+    if shrink == 1:
+        return image
+    height, width = image.shape[:2]
+    whole = cv2.copyMakeBorder(image, 0, -height % shrink, 0, -width % shrink, cv2.BORDER_REPLICATE)
+    return cv2.resize(whole, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)

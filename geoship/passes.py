@@ -1,0 +1,36 @@
+"""The scales at which a scene is searched, so that each ship is seen at a size that the network knows."""
+
+import math
+from dataclasses import dataclass
+
+from geoship.cards import Card
+from geoship.hulls import Hulls
+
+LONGEST_SHIP_M = 460.0
+FINEST_GSD_M = 0.2
+"""Finer pixels show no more ships, and are shrunk first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    """One search, over pixels shrunk by a power of two, that answers for a range of lengths in its own pixels."""
+
+    shrink: int
+    shortest_px: float
+    longest_px: float
+
+    def keep(self, hulls: Hulls) -> Hulls:
+        """Of hulls in this pass's pixels, those it answers for, in the scene's pixels."""
+        return hulls[(hulls.longest >= self.shortest_px) & (hulls.longest <= self.longest_px)].scaled(self.shrink)
+
+
+def plan_passes(card: Card, width: int, height: int, gsd_m: float | None = None) -> list[Pass]:
+    """Finest first. The ranges overlap, so a ship at a boundary is found twice and merged rather than lost."""
+    longest = min(math.hypot(width, height), LONGEST_SHIP_M / gsd_m if gsd_m else math.inf)
+    shrinks = [2 ** max(0, math.ceil(math.log2(FINEST_GSD_M / gsd_m))) if gsd_m else 1]
+    while shrinks[-1] * card.longest_px < longest:
+        shrinks.append(shrinks[-1] * 2)
+    return [
+        Pass(shrink, 0 if shrink == shrinks[0] else 0.35 * card.longest_px, card.longest_px * slack)
+        for shrink, slack in zip(shrinks, [1.0] * (len(shrinks) - 1) + [1.5], strict=True)
+    ]
