@@ -1,0 +1,77 @@
+"""The fog of the LMSD-Net paper: `D = I*t + L*(1 - t)`, where `t = exp(-beta*C)` and C falls away from centres."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+BETAS = (0.01, 0.02, 0.04, 0.06, 0.08, 0.12, 0.16)
+LIGHTS = (0.8, 0.85, 0.9, 0.95, 1.0)
+REGION_PX = 256
+CENTRE_CHANCE = 0.3
+DEEPEST, FALL_PER_PX = 17.0, 0.04
+REACH_PX = round(DEEPEST / FALL_PER_PX)
+
+
+@dataclass(frozen=True, slots=True)
+class Fog:
+    """The fog over one whole image."""
+
+    beta: float
+    """Larger is thicker."""
+    light: float
+    """The fog's own brightness, as a fraction of white."""
+    centres: tuple[tuple[int, int], ...]
+    """The (row, column) of each pixel where it is thickest."""
+
+    def apply(self, pixels: NDArray[Any], *, origin: tuple[int, int] = (0, 0), white: float = 255) -> NDArray[Any]:
+        """A fogged copy of rows x columns [x bands], whose first pixel is at `origin` (row, column) in the image."""
+        height, width = pixels.shape[:2]
+        veil = 1 - np.exp(self._depth(origin, height, width) * np.float32(-self.beta))
+        if pixels.ndim == 3:
+            # NumPy broadcasts slowly along so short an axis.
+            veil = cv2.merge([veil] * pixels.shape[2]).reshape(pixels.shape)
+        clear = pixels.astype(np.result_type(pixels.dtype, np.float32), copy=False)
+        fogged = float(self.light * white) - clear
+        fogged *= veil
+        fogged += clear
+        return (fogged if pixels.dtype.kind == "f" else np.rint(fogged, out=fogged)).astype(pixels.dtype, copy=False)
+
+    def _depth(self, origin: tuple[int, int], height: int, width: int) -> NDArray[np.float32]:
+        """The paper's C over a window: the highest of the cones that stand on the centres."""
+        depth = np.zeros((height, width), np.float32)
+        for row, column in self.centres:
+            top, left = row - REACH_PX - origin[0], column - REACH_PX - origin[1]
+            if -2 * REACH_PX < top < height and -2 * REACH_PX < left < width:
+                part = depth[max(top, 0) : top + 2 * REACH_PX, max(left, 0) : left + 2 * REACH_PX]
+                cone = _cone()[max(-top, 0) :, max(-left, 0) :]
+                np.maximum(part, cone[: part.shape[0], : part.shape[1]], out=part)
+        return depth
+
+
+def draw_fog(
+    height: int, width: int, rng: np.random.Generator, *, beta: float | None = None, light: float | None = None
+) -> Fog:
+    """Random fog for an image. Fixing `beta` or `light` leaves the rest of the draw as it was."""
+    any_beta, any_light = BETAS[rng.integers(len(BETAS))], LIGHTS[rng.integers(len(LIGHTS))]
+    rows, columns = _middles(height), _middles(width)
+    draws = rng.random((len(rows), len(columns)))
+    chosen = np.argwhere((draws < CENTRE_CHANCE) | (draws == draws.min()))
+    return Fog(
+        any_beta if beta is None else beta,
+        any_light if light is None else light,
+        tuple((rows[row], columns[column]) for row, column in chosen),
+    )
+
+
+def _middles(size: int) -> list[int]:
+    return [(start + min(start + REGION_PX, size)) // 2 for start in range(0, size, REGION_PX)]
+
+
+@cache
+def _cone() -> NDArray[np.float32]:
+    offsets = np.arange(-REACH_PX, REACH_PX)
+    return np.maximum(DEEPEST - FALL_PER_PX * np.hypot(offsets[:, None], offsets), 0).astype(np.float32)
