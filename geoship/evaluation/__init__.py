@@ -1,0 +1,1 @@
+"""Score detections against labels: on chips as COCO does, and on whole scenes."""
