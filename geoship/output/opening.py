@@ -1,0 +1,83 @@
+"""Opening a result for one geoship at a time."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from geoship.errors import GeoshipError
+from geoship.output.exports import WRITERS, export
+from geoship.output.geopackage import GeoPackage
+from geoship.output.layout import check_layout, remove
+from geoship.output.results import Output
+from geoship.output.schema import SCENES, SHIPS
+
+
+@contextmanager
+def open_output(path: str | Path, *, overwrite: bool = False) -> Iterator[Output]:
+    """A GeoPackage is written in place. Other formats collect in a hidden one, and are written whole at the end."""
+    path = Path(path)
+    in_place = path.suffix.lower() == ".gpkg"
+    if not in_place and path.suffix.lower() not in WRITERS:
+        raise GeoshipError(f"{path}: unknown output format. End the name in .gpkg, {', '.join(WRITERS)}.")
+    with _locked(path) as target:
+        if not in_place and path.exists() and not overwrite:
+            raise GeoshipError(f"{path}: it exists. Add --overwrite to replace it, or use a .gpkg, which can grow.")
+        store = target if in_place else target.with_name(f".{target.name}.gpkg")
+        if not in_place:
+            remove(store)
+        try:
+            with closing(Output(path, store, overwrite=overwrite)) as output:
+                output.open()
+                yield output
+            if not in_place and store.exists():
+                export(store, path)
+        finally:
+            if not in_place:
+                remove(store)
+
+
+@contextmanager
+def open_result(path: str | Path) -> Iterator[GeoPackage]:
+    """An existing result. Its transactions keep it whole, so it takes no lock and works inside `open_output`."""
+    path = Path(path)
+    if not path.is_file():
+        raise GeoshipError(f"{path}: no such file. Give a GeoPackage that `geoship detect` wrote.")
+    with closing(GeoPackage(path)) as file:
+        check_layout(file)
+        if not (file.has(SHIPS.name) and file.has(SCENES.name)):
+            raise GeoshipError(
+                f"{path}: it has no `ships` and `scenes`. Give a GeoPackage that `geoship detect` wrote."
+            )
+        yield file
+
+
+def check_writable(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise GeoshipError(f"{path}: the folder {path.parent} does not exist. Create it, or choose another output.")
+    if path.is_dir():
+        raise GeoshipError(f"{path}: it is a folder. Give the name of a file.")
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise GeoshipError(f"{path}: it cannot be written. Change the permissions, or choose another output.")
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[Path]:
+    """The system's own lock, which a killed process gives up."""
+    check_writable(path)
+    target = path.resolve()
+    lock = FileLock(target.with_name(f".{target.name}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise GeoshipError(
+            f"{path}: another geoship is writing to it. Wait for it, or choose another output."
+        ) from None
+    except OSError as error:
+        raise GeoshipError(f"{path}: it cannot be written ({error.strerror}). Choose another output.") from error
+    try:
+        yield target
+    finally:
+        lock.release()
