@@ -36,12 +36,17 @@ def bundled_names() -> list[str]:
     return sorted(path.parent.name for path in BUNDLED.glob(f"*/{WEIGHTS}"))
 
 
-def load_model(model: str | Path = DEFAULT) -> Model:
+def model_folder(model: str | Path) -> Path:
     """A bundled model by its name, or any other by its folder."""
     folder = BUNDLED / model if model in bundled_names() else Path(model)
     if not (folder / WEIGHTS).is_file():
         names = ", ".join(bundled_names())
         raise GeoshipError(f"{model}: no such model. Name one of {names}, or a folder that `geoship train` wrote.")
+    return folder
+
+
+def load_model(model: str | Path = DEFAULT) -> Model:
+    folder = model_folder(model)
     return Model(read_yaml(folder / CARD, Card), (folder / WEIGHTS).read_bytes())
 
 

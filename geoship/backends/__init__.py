@@ -6,6 +6,7 @@ from typing import Protocol
 import cv2
 
 from geoship.cards import Card
+from geoship.errors import need_torch
 from geoship.hulls import Hulls, Image
 from geoship.merge import merge
 from geoship.models import Model
@@ -29,6 +30,7 @@ def load_detector(model: Model, device: str = "cpu", *, thorough: bool = False) 
         from geoship.backends.openvino import OpenVinoDetector
 
         return OpenVinoDetector(model, thorough=thorough)
+    need_torch(f"--device {device}")
     from geoship.backends.torch import TorchDetector
 
     return TorchDetector.load(model, device, thorough=thorough)

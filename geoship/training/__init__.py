@@ -1,0 +1,111 @@
+"""Train a model. The only part of geoship, with CUDA, that needs torch."""
+
+import logging
+import math
+from pathlib import Path
+from time import monotonic
+
+import numpy as np
+from msgspec.structs import replace
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from geoship.backends.torch import TorchDetector, torch_device
+from geoship.datasets import Sample
+from geoship.errors import GeoshipError
+from geoship.models import DEFAULT
+from geoship.networks.export import export
+from geoship.training.learner import Learner
+from geoship.training.pictures import Pictures
+from geoship.training.run import LAST, Check, Progress, draw_curves, load_checkpoint, save_checkpoint, save_model
+from geoship.training.samples import Sampler
+from geoship.training.start import choose_recipe, first_network, fit_to_data
+from geoship.training.validation import held_out, validate
+
+CHECKPOINT_SECONDS = 60
+CHECKS_AT = (0.15, 0.3, 0.45, 0.6, 0.72, 0.82, 0.9, 0.96, 1.0)
+
+log = logging.getLogger("geoship")
+
+
+def train(
+    data: str | Path,
+    run: str | Path,
+    *,
+    model: str | Path = DEFAULT,
+    from_scratch: bool = False,
+    minutes: float | None = None,
+    epochs: int | None = None,
+    resume: bool = False,
+    device: str = "auto",
+) -> Progress:
+    """Train into the folder `run`. With `resume`, the run's own recipe holds, and its budget unless one is given."""
+    data, run, where = Path(data), Path(run), torch_device(device)
+    if minutes and epochs:
+        raise GeoshipError("--minutes and --epochs are two budgets for one run. Give one of them.")
+    if resume:
+        progress, state = load_checkpoint(run)
+        pictures, parent = Pictures(data, progress.recipe.sources), None
+        if (len(pictures.all), pictures.names) != (progress.images, progress.recipe.card.classes):
+            raise GeoshipError(f"{data}: not the data that {run} began with. To fine-tune on it, use --model {run}.")
+    else:
+        if run.is_file() or (run.is_dir() and any(run.iterdir())):
+            raise GeoshipError(f"{run}: already exists. Add --resume to go on with that run, or name a new folder.")
+        recipe, parent = choose_recipe(model, run.resolve().name, from_scratch)
+        pictures = Pictures(data, recipe.sources)
+        progress = Progress(recipe=fit_to_data(recipe, pictures, data), images=len(pictures.all))
+    if minutes or epochs:
+        progress.minutes, progress.recipe = minutes, replace(progress.recipe, epochs=epochs or progress.recipe.epochs)
+
+    learner = Learner(first_network(progress.recipe, parent), Sampler(pictures, progress.recipe), where)
+    if resume:
+        learner.restore(state)
+    else:
+        save_checkpoint(run, progress, learner.state())
+    _learn(learner, progress, run, held_out(pictures.validation))
+    return progress
+
+
+def _learn(learner: Learner, progress: Progress, run: Path, val: list[Sample]) -> None:
+    bar = tqdm(total=1, initial=progress.done, disable=None, bar_format="{l_bar}{bar}| {remaining} left{postfix}")
+    saved, losses = monotonic(), []
+    with bar, logging_redirect_tqdm([log]):
+        while (before := progress.done) < 1:
+            began = monotonic()
+            samples = learner.draw(progress.step)
+            progress.loading_seconds += monotonic() - began
+            losses.append(learner.learn(samples, progress.step, before))
+            if not math.isfinite(sum(losses[-1])):
+                raise GeoshipError(f"{run}: the loss is no longer finite. Train again with a lower `rate`.")
+            progress.step += 1
+            progress.seconds += monotonic() - began
+            bar.set_postfix_str(f"epoch {progress.epoch:.1f}, loss {np.sum(np.mean(losses[-50:], 0)):.3f}", False)
+            bar.update(progress.done - before)
+
+            checking = any(before < mark <= progress.done for mark in CHECKS_AT)
+            if checking:
+                _check(learner, progress, run, val, Check(progress.epoch, *np.mean(losses, 0).tolist()))
+                losses.clear()
+            if checking or monotonic() - saved > CHECKPOINT_SECONDS:
+                save_checkpoint(run, progress, learner.state())
+                saved = monotonic()
+
+
+def _check(learner: Learner, progress: Progress, run: Path, val: list[Sample], check: Check) -> None:
+    """Validate, and write the averaged network as the last model and, if it is so, as the best."""
+    card = progress.recipe.card
+    story = f"{progress.epoch:.1f} epochs over {progress.images} images, in {progress.seconds / 60:.0f} minutes."
+    line = f"epoch {progress.epoch:.1f}: loss {check.finding_loss + check.placing_loss:.3f}"
+    if scores := validate(TorchDetector(card, learner.average, learner.device), val):
+        check.ap50, check.ap50_95, check.f1 = scores.ap50, scores.ap50_95, scores.f1
+        figures = f"AP50 {scores.ap50:.3f}, AP50:95 {scores.ap50_95:.3f}, F1 {scores.f1:.3f}"
+        threshold = math.floor(scores.best_score * 1000) / 1000 if scores.f1 else card.min_score
+        card = replace(card, min_score=threshold, figures={f"{len(val)} val images": figures})
+        story, line = f"{story} The val images chose the checkpoint and the threshold.", f"{line}, {figures}"
+    card, weights = replace(card, training=f"{card.training} {story}".strip()), export(learner.average)
+    save_model(run / LAST, card, weights)
+    if all(check.merit >= earlier.merit for earlier in progress.checks):
+        save_model(run, card, weights)
+    progress.checks.append(check)
+    draw_curves(run, progress.checks)
+    log.info(line)

@@ -1,0 +1,66 @@
+"""Everything that decides a training run, as read from YAML."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from geoship.cards import Card, Settings, Share
+
+Positive = Annotated[float, Meta(gt=0, lt=1e6)]
+Count = Annotated[int, Meta(ge=1, le=100_000)]
+
+
+class Source(Settings, frozen=True, kw_only=True):
+    """One part of the training data."""
+
+    data: str = ""
+    """A data set, relative to the data given to `train`."""
+    scenes: tuple[str, ...] = ()
+    """Or patterns of whole scenes, with ships in NAME.geojson and doubtful places in NAME.ignore.geojson, if any."""
+    empty: tuple[str, ...] = ()
+    """Or patterns of images that hold no ship."""
+    share: Positive = 1.0
+    zoom: tuple[Positive, Positive] = (0.7, 1.4)
+    on_ship: Share = 0.6
+    """How often a crop is placed on a ship."""
+    labelled_from_px: float = 0.0
+    """Shorter boats may lack a label, so finding one is hardly punished."""
+
+
+class Augment(Settings, frozen=True, kw_only=True):
+    mosaic: tuple[Share, Share] = (0.45, 0.45)
+    """How often a sample joins four crops, and nine."""
+    rotation_deg: Annotated[float, Meta(ge=0, le=45)] = 45.0
+    """On top of flips and quarter turns, so 45 is any angle."""
+    turns: bool = True
+    """False for pictures that have an up, such as a shore camera's."""
+    hue: Share = 0.04
+    saturation: Share = 0.5
+    tone: Share = 0.45
+    """The spread of gain, gamma and haze."""
+    fog: Share = 0.3
+    cloud: Share = 0.0
+    wear: Share = 0.3
+    """How often a sample gets each of blur, noise and JPEG."""
+
+
+class Recipe(Settings, frozen=True, kw_only=True):
+    card: Card
+    """The model to make. Training fills in its classes, anchors, threshold and figures."""
+    start: str = ""
+    """A model whose weights to start from."""
+    sources: Annotated[tuple[Source, ...], Meta(min_length=1)] = (Source(),)
+    augment: Augment = Augment()
+    size: Annotated[int, Meta(ge=64, le=2048, multiple_of=32)] = 256
+    batch: Count = 8
+    epochs: Count = 100
+    optimiser: Literal["muon", "adamw", "adam"] = "muon"
+    rate: Positive = 0.002
+    momentum: Annotated[float, Meta(ge=0, lt=1)] = 0.9
+    decay: Share = 0.03
+    box_loss: Literal["v-ciou", "ciou"] = "v-ciou"
+    v_ciou_unit_px: Positive = 640.0
+    """The unit of length in which V-CIoU's threshold of 0.001 is read."""
+    mined: Share = 0.2
+    """How often a crop goes back to a place where the network lately raised a false alarm."""
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0

@@ -1,0 +1,175 @@
+"""Training samples: mosaics of crops, most of them placed on a ship or on a recent false alarm."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from geoship.hulls import Floats, Hulls, Image
+from geoship.training import colours
+from geoship.training.pictures import Picture, Pictures
+from geoship.training.recipe import Recipe
+
+MASK_STRIDE = 4
+SHORTEST_PX = 3.0
+"""A ship shrunk below this is neither asked for nor held against the network."""
+REMEMBERED = 3000
+
+
+class Spot(NamedTuple):
+    """A place in the training data."""
+
+    source: int
+    picture: int
+    x: float
+    y: float
+    zoom: float
+
+
+class Crop(NamedTuple):
+    spot: Spot
+    box: tuple[int, int, int, int]
+    """Left, top, right and bottom, in the sample."""
+    matrix: Floats
+    """From the picture's pixels to the sample's."""
+
+
+@dataclass
+class Sample:
+    pixels: Image
+    ships: Floats
+    """Rows of x, y, length, beam, angle, oriented, class. An upright label turns with its picture, and then says
+    only that the hull's envelope at that angle is this box."""
+    unlabelled: Floats
+    """For each cell, the length under which a detection may be a ship with no label. Infinite where any may be."""
+    crops: list[Crop]
+
+
+class Sampler:
+    def __init__(self, pictures: Pictures, recipe: Recipe):
+        self.pictures, self.recipe = pictures, recipe
+        self.false_alarms: deque[Spot] = deque(maxlen=REMEMBERED)
+        self._labels = {picture: _rows(picture) for picture in pictures.all}
+        self._sources = np.cumsum([source.share for source in pictures.sources])
+        self._areas = [np.cumsum([p.width * p.height for p in each]) for each in pictures.of_source]
+        # The root keeps one marina from standing in for a whole data set.
+        self._ships = [np.cumsum([len(_inside(p)) ** 0.5 for p in each]) for each in pictures.of_source]
+
+    def draw(self, rng: Generator) -> Sample:
+        size, augment = self.recipe.size, self.recipe.augment
+        chance = rng.random()
+        across = 2 if chance < augment.mosaic[0] else 3 if chance < sum(augment.mosaic) else 1
+        pixels = np.empty((size, size, 3), np.uint8)
+        unlabelled = np.zeros((size // MASK_STRIDE,) * 2, np.float32)
+        ships, crops = [], []
+        for (top, bottom), (left, right) in product(*(pairwise(_cuts(size, across, rng)) for _ in "yx")):
+            crop = self._place((left, top, right, bottom), rng)
+            cells = unlabelled[top // MASK_STRIDE : bottom // MASK_STRIDE, left // MASK_STRIDE : right // MASK_STRIDE]
+            ships.append(self._label(crop, cells))
+            pixels[top:bottom, left:right] = self._paint(crop, ships[-1][:, :2] - (left, top), rng)
+            crops.append(crop)
+        return Sample(colours.wear(pixels, augment, rng), np.concatenate(ships), unlabelled, crops)
+
+    def remember(self, sample: Sample, x: float, y: float) -> None:
+        """Note a false alarm at a pixel of a sample."""
+        for spot, (left, top, right, bottom), matrix in sample.crops:
+            if left + 8 <= x < right - 8 and top + 8 <= y < bottom - 8:
+                column, row = cv2.invertAffineTransform(matrix) @ (x, y, 1)
+                self.false_alarms.append(spot._replace(x=float(column), y=float(row)))
+
+    def _choose(self, room: int, rng: Generator) -> tuple[Spot, float]:
+        """A spot, and the length in the sample of the ship there."""
+        if rng.random() < self.recipe.mined * min(len(self.false_alarms) / 300, 1):
+            return self.false_alarms[rng.integers(len(self.false_alarms))], 0
+        number = _weighted(self._sources, rng)
+        source, card = self.pictures.sources[number], self.recipe.card
+        zoom = card.chip_scale * math.exp(rng.uniform(*np.log(sorted(source.zoom))))
+        on_ship = rng.random() < source.on_ship and self._ships[number][-1] > 0
+        index = _weighted((self._ships if on_ship else self._areas)[number], rng)
+        picture = self.pictures.of_source[number][index]
+        if not on_ship:
+            return Spot(number, index, rng.uniform(0, picture.width), rng.uniform(0, picture.height), zoom), 0
+        x, y, length, beam = self._labels[picture][rng.choice(_inside(picture)), :4]
+        length = max(length, beam, 1)
+        longest = min(1.25 * card.longest_px * card.chip_scale, 1.1 * room)
+        if zoom * length > longest:
+            zoom = longest / length * rng.uniform(0.5, 1)
+        zoom = max(zoom, min(2 * SHORTEST_PX / length, card.chip_scale))
+        return Spot(number, index, x, y, zoom), zoom * length
+
+    def _place(self, box: tuple[int, int, int, int], rng: Generator) -> Crop:
+        augment, room = self.recipe.augment, np.subtract(box[2:], box[:2])
+        spot, length = self._choose(room.min(), rng)
+        picture = self.pictures.of_source[spot.source][spot.picture]
+        quarters, mirrored, tilted = rng.integers(4) * augment.turns, rng.choice((-1, 1)), rng.random() < 0.7
+        angle = math.radians(90 * quarters + tilted * rng.uniform(-1, 1) * augment.rotation_deg)
+        cos, sin = spot.zoom * math.cos(angle), spot.zoom * math.sin(angle)
+        linear = np.array([[mirrored * cos, -sin], [mirrored * sin, cos]])
+        # The crop slides to stay on the picture, as far as it can without losing the spot.
+        slack = max(room.min() - length, 0) * 0.36 / spot.zoom
+        half = np.minimum(room.mean() * 0.55 / spot.zoom, (picture.width / 2, picture.height / 2))
+        at = np.array([spot.x, spot.y])
+        middle = (at + rng.uniform(-slack, slack, 2)).clip(half, (picture.width, picture.height) - half)
+        middle = middle.clip(at - slack, at + slack)
+        return Crop(spot, box, np.column_stack([linear, box[:2] + room / 2 - linear @ middle]))
+
+    def _paint(self, crop: Crop, ships: Floats, rng: Generator) -> Image:
+        spot, (left, top, right, bottom), matrix = crop
+        augment, shape = self.recipe.augment, (right - left, bottom - top)
+        shrink = 2 ** max(0, math.ceil(math.log2(0.6 / spot.zoom)))
+        source = self.pictures.pixels(self.pictures.of_source[spot.source][spot.picture], shrink)
+        # OpenCV counts from the middle of a pixel, and hulls from its corner.
+        linear = matrix[:, :2] * shrink
+        warp = np.column_stack([linear, matrix[:, 2] - (left, top) + linear.sum(axis=1) / 2 - 0.5])
+        pixels = cv2.warpAffine(source, warp, shape, flags=cv2.INTER_LINEAR)
+        valid = cv2.bitwise_not(cv2.inRange(pixels, (0, 0, 0), (0, 0, 0)))
+        if rng.random() < augment.cloud:
+            pixels = colours.add_clouds(pixels, ships, rng)
+        pixels = colours.weather(colours.relight(pixels, augment, rng), augment, rng)
+        return cv2.bitwise_and(pixels, pixels, mask=valid)
+
+    def _label(self, crop: Crop, unlabelled: Floats) -> Floats:
+        """The ships that the crop shows well. Those that it cuts or makes too small are marked in `unlabelled`."""
+        spot, box, matrix = crop
+        unlabelled[:] = self.pictures.sources[spot.source].labelled_from_px * spot.zoom
+        rows = self._labels[self.pictures.of_source[spot.source][spot.picture]]
+        if not len(rows):
+            return rows
+        centres = rows[:, :2] @ matrix[:, :2].T + matrix[:, 2]
+        inset = np.minimum(centres - box[:2], box[2:] - centres)
+        near = inset.min(axis=1) > -rows[:, 2:4].max(axis=1) * spot.zoom / 2
+        rows, inset = rows[near], inset[near]
+        axis = matrix[:, :2] @ [np.cos(rows[:, 4]), np.sin(rows[:, 4])] / spot.zoom
+        rows[:, :2], rows[:, 2:4], rows[:, 4] = centres[near], rows[:, 2:4] * spot.zoom, np.arctan2(axis[1], axis[0])
+        extent = np.abs(axis.T) * rows[:, 2:3] + np.abs(axis.T[:, ::-1]) * rows[:, 3:4]
+        shown = (inset > 0.28 * extent).all(axis=1) & (rows[:, 2:4].max(axis=1) >= SHORTEST_PX) & (rows[:, 6] >= 0)
+        if not shown.all():
+            for corners in Hulls.of(rows[~shown, :5] + (-box[0], -box[1], 6, 6, 0)).corners():
+                cv2.fillConvexPoly(unlabelled, (corners // MASK_STRIDE).astype(np.int32), math.inf)
+        return rows[shown]
+
+
+def _rows(picture: Picture) -> Floats:
+    """A picture's labels in the columns of `Sample.ships`. Doubtful places have class -1."""
+    hulls = Hulls.join([picture.ships, picture.doubtful])
+    label = np.where(np.arange(len(hulls)) < len(picture.ships), hulls.label, -1)
+    return np.column_stack([hulls.centres, hulls.length, hulls.beam, np.nan_to_num(hulls.angle), hulls.oriented, label])
+
+
+def _inside(picture: Picture) -> Floats:
+    ships = picture.ships
+    return np.flatnonzero((ships.x >= 0) & (ships.x < picture.width) & (ships.y >= 0) & (ships.y < picture.height))
+
+
+def _weighted(running_total: Floats, rng: Generator) -> int:
+    return int(np.searchsorted(running_total, rng.random() * running_total[-1], "right"))
+
+
+def _cuts(size: int, across: int, rng: Generator) -> list[int]:
+    inner = (np.arange(1, across) + rng.uniform(-0.2, 0.2, across - 1)) * size / across
+    return [0, *(inner // MASK_STRIDE * MASK_STRIDE).astype(int).tolist(), size]

@@ -1,0 +1,40 @@
+# geoship train DATA --model models/general/recipe.yaml -o RUN
+# DATA is the folder of public sets that docs/training.md lists.
+card:
+  name: general
+  summary: Oriented hulls in optical scenes of 0.3 to 10 m.
+  architecture:
+    channels: [16, 32, 64, 96]
+    depths: [1, 2, 2]
+    neck: [32, 64, 96]
+    strides: [4]
+    pool: 3
+    activation: relu
+    attention: false
+    head: hulls
+rate: 0.004
+epochs: 40
+augment: {fog: 0.2, cloud: 0.1, wear: 0.2}
+sources:
+  - {data: chips/masati/data.yaml, share: 14, zoom: [0.6, 1.5], on_ship: 0.75}
+  - {data: chips/google-earth/data.yaml, share: 6, zoom: [0.3, 1.4], on_ship: 0.8}
+  - {data: chips/vhrships/data.yaml, share: 9, zoom: [0.25, 1.4], on_ship: 0.8}
+  - {data: chips/isaid/data.yaml, share: 14, zoom: [0.45, 1.4], on_ship: 0.75}
+  - {data: chips/naval/data.yaml, share: 8, zoom: [0.2, 1.1], on_ship: 0.8, labelled_from_px: 30}
+  - {data: chips/planet-large/data.yaml, share: 4, zoom: [0.25, 1.0], on_ship: 0.7, labelled_from_px: 35}
+  - {data: chips/planet-small/data.yaml, share: 5, zoom: [0.8, 1.4], on_ship: 0.55}
+  - {data: chips/baltic/data.yaml, share: 1.5, zoom: [0.8, 1.5], on_ship: 0.8, labelled_from_px: 5}
+  - {data: chips/negatives/data.yaml, share: 8, zoom: [0.5, 1.4]}
+  - {scenes: [scenes/sentinel2/train/*.tif], share: 17, zoom: [0.7, 1.4], on_ship: 0.45, labelled_from_px: 7}
+  - {scenes: [scenes/anchorages/train/*.tif], share: 3.5, zoom: [0.7, 1.4], on_ship: 0.75, labelled_from_px: 7}
+  - {scenes: [scenes/planet/train/*.jpeg], share: 3, zoom: [0.7, 1.4], on_ship: 0.4}
+  - empty:
+      - unlabelled/accra.jpg
+      - unlabelled/levir_GF1_WFV1_E120*.jpg
+      - unlabelled/sweden_aircraft*.jpg
+      - unlabelled/sweden_kustlinje*.jpg
+      - unlabelled/sweden_marine_rgb.jpg
+      - unlabelled/sweden_vegetationskant*.jpg
+    share: 3
+    labelled_from_px: 7
+  - {empty: [unlabelled/yucatan*.jpg], share: 2, labelled_from_px: 4}
