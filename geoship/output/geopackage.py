@@ -26,7 +26,6 @@ _ENVELOPE_BYTES = 0, 32, 48, 48, 64
 _TROUBLE = {
     sqlite3.SQLITE_FULL: "the disk is full. Free some space and run again; what was saved is safe",
     sqlite3.SQLITE_IOERR: "the disk is full or failing. Free some space and run again; what was saved is safe",
-    sqlite3.SQLITE_BUSY: "another program is writing to it. Save or close it there, and run again",
     sqlite3.SQLITE_READONLY: "it is read-only. Change its permissions, or choose another output",
     sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check the path and its permissions",
     sqlite3.SQLITE_NOTADB: "it is not a GeoPackage. Choose another file",
@@ -55,12 +54,15 @@ class GeoPackage:
         self.db.close()
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def explained(
+        self, busy: str = "another program is writing to it. Close it there, and run again"
+    ) -> Iterator[None]:
         try:
             yield
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            trouble = _TROUBLE.get(code, f"{error}. Undo that change to its layers, or choose another output")
+            known = _TROUBLE | {sqlite3.SQLITE_BUSY: busy}
+            trouble = known.get(code, f"{error}. Undo that change to its layers, or choose another output")
             raise GeoshipError(f"{self.shown}: {trouble}.") from error
 
     @contextmanager

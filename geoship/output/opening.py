@@ -2,10 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from geoship.errors import GeoshipError
 from geoship.output.exports import WRITERS, export
@@ -65,19 +63,15 @@ def check_writable(path: Path) -> None:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[Path]:
-    """The system's own lock, which a killed process gives up."""
+    """Yields the real path. SQLite's lock on an empty file works on every system, and a killed process gives it up."""
     check_writable(path)
     target = path.resolve()
-    lock = FileLock(target.with_name(f".{target.name}.lock"), blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise GeoshipError(
-            f"{path}: another geoship is writing to it. Wait for it, or choose another output."
-        ) from None
-    except OSError as error:
-        raise GeoshipError(f"{path}: it cannot be written ({error.strerror}). Choose another output.") from error
-    try:
-        yield target
-    finally:
-        lock.release()
+    latch = target.with_name(f".{target.name}.lock")
+    with closing(GeoPackage(latch, path)) as lock:
+        with lock.explained(busy="another geoship is writing to it. Wait for it, or choose another output"):
+            lock.db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        try:
+            yield target
+        finally:
+            with suppress(PermissionError):  # Windows cannot delete an open file.
+                latch.unlink(missing_ok=True)
