@@ -14,7 +14,7 @@ from geoship.hulls import Hulls
 from geoship.output import SceneRecord, footprint_of, open_output, ship_table
 from geoship.scene import describe
 
-CARD = Card(name="made-up", architecture=Architecture(head="hulls"))
+CARD = Card(name="made-up", architecture=Architecture())
 NOON = datetime(2024, 3, 5, 12, tzinfo=UTC)
 NORTH_SEA = Affine(10, 0, 450_000, 0, -10, 6_100_000)
 FLEET = [[40, 40, 20, 4, 0.3], [100, 60, 12, 3, 1.2], [160, 150, 30, 5, 2.5], [60, 170, 8, 2, 0.0]]

@@ -27,6 +27,21 @@ def to_space(lonlat: Floats) -> Floats:
     return np.stack([ring * np.cos(lon), ring * np.sin(lon), normal * (1 - ECCENTRICITY_SQUARED) * np.sin(lat)], -1)
 
 
+def from_space(xyz: Floats) -> Floats:
+    """The longitude and latitude of points on the ellipsoid, or close to it."""
+    x, y, z = np.moveaxis(xyz, -1, 0)
+    return np.degrees(np.stack([np.arctan2(y, x), np.arctan2(z, (1 - ECCENTRICITY_SQUARED) * np.hypot(x, y))], -1))
+
+
+def heading_in_space(lonlat: Floats, degrees: Floats) -> Floats:
+    """Earth-centred unit vectors for directions clockwise from north."""
+    lon, lat = np.moveaxis(np.radians(lonlat), -1, 0)
+    east, north = np.sin(np.radians(degrees)), np.cos(np.radians(degrees))
+    outwards = -north * np.sin(lat)
+    x, y = outwards * np.cos(lon) - east * np.sin(lon), outwards * np.sin(lon) + east * np.cos(lon)
+    return np.stack([x, y, north * np.cos(lat)], -1)
+
+
 def east_north(lonlat: Floats, origin: Floats) -> Floats:
     """Metres east and north of `origin`, on the plane that touches the ellipsoid there."""
     x, y, z = np.moveaxis(to_space(lonlat) - to_space(origin), -1, 0)

@@ -12,7 +12,7 @@ from geoship.errors import GeoshipError
 from geoship.output import overlaps, seals
 from geoship.output.geopackage import LONLAT, PIXELS, GeoPackage, encode, shapes_of
 from geoship.output.layout import check_layout, create, lay_out
-from geoship.output.schema import SCENES, SHIPS, UNSEEN, Row, SceneRecord, Ships, rows_of, time_text
+from geoship.output.schema import SCENES, SHIPS, Row, SceneRecord, Ships, rows_of, time_text
 from geoship.scene import Scene
 
 ONE_ACQUISITION = timedelta(seconds=30)
@@ -90,8 +90,7 @@ class Output:
                 return 0  # A failure takes away nothing that an earlier run found.
             untouched, theirs = seals.split_untouched(file, file.select(SHIPS, "scene = ?", record.name))
             file.delete(SHIPS, untouched)
-            if file.has(UNSEEN.name):
-                file.delete(UNSEEN, file.select(UNSEEN, "scene = ?", record.name))
+            seals.clear_unseen(file, record.name)
             added = self._add_ships(file, record, ships, theirs) if ships and len(ships["geometry"]) else 0
             row = record.row()
             row["geometry"] = encode([row["geometry"]], srs)[0]

@@ -10,10 +10,11 @@ from hashlib import blake2b
 from msgspec import msgpack
 
 from geoship.output.geopackage import GeoPackage
-from geoship.output.schema import DETECTED, MATCHED, SHIPS, Row
+from geoship.output.schema import DETECTED, MATCHED, SHIPS, UNSEEN, Layer, Row
 
 DETECTION = ("geometry", *DETECTED)
 MATCH = ("ship_id", *MATCHED)
+VESSEL = ("geometry", *UNSEEN.columns)
 
 
 def seal(file: GeoPackage, rows: Iterable[Row], columns: Sequence[str]) -> None:
@@ -30,15 +31,30 @@ def match_is_untouched(file: GeoPackage, row: Row) -> bool:
 
 def split_untouched(file: GeoPackage, rows: Iterable[Row]) -> tuple[list[Row], list[Row]]:
     """The ships that geoship may replace, and those that the analyst reviewed, edited or drew."""
-    defaults = file.defaults(SHIPS)
-    theirs = set(file.columns(SHIPS).values()) - {"fid", "review", *DETECTION, *MATCH}
+    blanks = _blanks(file, SHIPS, "review", *DETECTION, *MATCH)
     untouched: list[Row] = []
     touched: list[Row] = []
     for row in rows:
-        blank = row["review"] == "unreviewed" and all(row[name] in (None, "", defaults.get(name)) for name in theirs)
+        blank = row["review"] == "unreviewed" and all(row[name] in values for name, values in blanks)
         same = blank and is_sealed(file, row, DETECTION) and match_is_untouched(file, row)
         (untouched if same else touched).append(row)
     return untouched, touched
+
+
+def clear_unseen(file: GeoPackage, scene: str) -> list[Row]:
+    """Delete a scene's rows of `ais_unseen`, but for the analyst's, which are returned."""
+    if not file.has(UNSEEN.name):
+        return []
+    blanks = _blanks(file, UNSEEN, *VESSEL)
+    rows = file.select(UNSEEN, "scene = ?", scene)
+    file.delete(UNSEEN, [r for r in rows if all(r[n] in values for n, values in blanks) and is_sealed(file, r, VESSEL)])
+    return file.select(UNSEEN, "scene = ?", scene)
+
+
+def _blanks(file: GeoPackage, layer: Layer, *ours: str) -> list[tuple[str, tuple[object, ...]]]:
+    """The analyst's columns, each with the values that mean nothing was entered."""
+    defaults = file.defaults(layer)
+    return [(name, (None, "", defaults.get(name))) for name in set(file.columns(layer).values()) - {"fid", *ours}]
 
 
 def _hash(row: Row, columns: Sequence[str]) -> int:

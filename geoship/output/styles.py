@@ -26,8 +26,8 @@ class Kind(NamedTuple):
 
 
 SHIP_KINDS = (
-    Kind("Not a ship", "review = 'not_ship'", "#8b949e", muted=True),
-    Kind("Doubtful", "review IS NOT 'ship' AND (at_edge OR in_cloud OR inland)", "#c9d1d9", muted=True),
+    Kind("Not a ship", "review = 'not_ship'", "#6e7781", muted=True),
+    Kind("Doubtful", "review IS NOT 'ship' AND (at_edge OR in_cloud OR inland)", "#9db1c7", muted=True),
     Kind("No AIS", "ais_status = 'no_ais'", "#ff3d71"),
     Kind("AIS matched", "ais_status = 'matched'", "#2ee6a8"),
     Kind("Confirmed", "review = 'ship'", "#4cc9ff"),
@@ -66,7 +66,7 @@ def _qml(layer: Layer) -> str:
         if layer.geometry == "POINT":
             _marker(symbols, name, kind, "diamond")
             continue
-        symbol = SubElement(symbols, "symbol", name=name, type="fill", alpha="0.55" if kind.muted else "1")
+        symbol = SubElement(symbols, "symbol", name=name, type="fill", alpha="0.8" if kind.muted else "1")
         _stroke(symbol, "SimpleFill", kind, style="no", outline_style="solid" if layer is SHIPS else "dash")
         if layer is SHIPS:
             ring = _stroke(symbol, "CentroidFill", kind)
@@ -89,7 +89,7 @@ def _marker(parent: Element, name: str, kind: Kind, shape: str) -> None:
 
 def _stroke(symbol: Element, drawn_by: str, kind: Kind, **options: str) -> Element:
     part = SubElement(symbol, "layer", {"class": drawn_by, "enabled": "1"})
-    _options(part, {"outline_color": kind.colour, "outline_width": "0.3" if kind.muted else "0.45"} | options)
+    _options(part, {"outline_color": kind.colour, "outline_width": "0.35" if kind.muted else "0.55"} | options)
     return part
 
 
