@@ -26,5 +26,5 @@ def _time(text: str) -> datetime:
 
 aoi = click.option("--aoi", type=Path, metavar="FILE", help="Search only inside the polygons of this vector file.")
 bands = click.option("--bands", type=_bands, metavar="R,G,B", help="Band numbers, from 1.  [default: by sensor]")
-gsd = click.option("--gsd", type=float, metavar="METRES", help="The pixel size, where the file has none or a wrong one.")
-time = click.option("--time", type=_time, metavar="ISO8601", help="When the scene was taken; UTC if no zone is given.")
+gsd = click.option("--gsd", type=float, metavar="METRES", help="The pixel size of a scene with no georeferencing.")
+time = click.option("--time", type=_time, metavar="ISO8601", help="When a scene that does not say so was taken (UTC).")

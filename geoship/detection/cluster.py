@@ -1,0 +1,112 @@
+"""Search on a dask.distributed cluster. Workers read their own pixels, and only findings come back."""
+
+import hashlib
+import logging
+import pickle
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, as_completed
+from typing import Any
+
+from distributed import Client, KilledWorker, WorkerPlugin, get_worker
+
+from geoship import __version__
+from geoship.detection.graph import Chunk, Report
+from geoship.errors import GeoshipError, UnreadableError
+from geoship.models import Model
+from geoship.tiling import CHUNK_TILES
+
+log = logging.getLogger("geoship")
+
+CONNECT_S = 10
+
+
+class Cluster:
+    chunk_tiles = (CHUNK_TILES, CHUNK_TILES)
+    scenes_at_once = 64
+    """A scene in flight costs this process little: its tile plan and its findings."""
+
+    def __init__(self, model: Model, device: str, client: Client | str, *, thorough: bool) -> None:
+        self._owned = isinstance(client, str)
+        self._client = _connect(client) if isinstance(client, str) else client
+        self._tasks = self._client.get_executor(pure=False)
+        setup = pickle.dumps((model, device, thorough))
+        # The plugin stays, under a name that says what it holds, so a later run with this model sends no weights.
+        self._plugin = (
+            f"geoship-{hashlib.sha256(repr((model.card, model.sha256, device, thorough)).encode()).hexdigest()}"
+        )
+        self._client.register_plugin(_parcel(setup), name=self._plugin)
+        if not self._client.nthreads():
+            log.info("The cluster has no workers yet. Waiting for some to join.")
+
+    def search(self, chunks: Sequence[Chunk], report: Report) -> None:
+        futures = []
+        try:
+            futures = [self._tasks.submit(_envoy(), __version__, self._plugin, pickle.dumps(each)) for each in chunks]
+            for future in as_completed(futures):
+                report(_unpack(future.result()))
+        except KilledWorker as error:
+            raise UnreadableError(
+                f"{chunks[0].scene.source}: several workers died on it. See their logs, and give them more memory."
+            ) from error
+        except (CancelledError, RuntimeError, OSError) as error:
+            if self._client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise GeoshipError(
+                "--scheduler: the cluster stopped or cancelled the work. Run the same command again to go on."
+            ) from error
+        finally:
+            for future in futures:
+                future.cancel()
+
+    def close(self) -> None:
+        if self._owned:
+            self._client.close(timeout=1)
+        else:
+            self._tasks.shutdown(wait=False)
+
+
+def _connect(address: str) -> Client:
+    try:
+        return Client(address, timeout=CONNECT_S, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise GeoshipError(
+            f"--scheduler {address}: cannot connect ({error}). Give the address that `dask scheduler` printed."
+        ) from error
+
+
+def _unpack(answer: bytes | str) -> Any:
+    if isinstance(answer, str):
+        raise GeoshipError(answer)
+    result = pickle.loads(answer)
+    if isinstance(result, GeoshipError):
+        raise result
+    return result
+
+
+# What is defined inside a function is pickled whole, not by name. These two carry the rest as bytes, so the scheduler
+# needs no geoship, and a worker without the right one can say so instead of failing to unpack its task.
+
+
+def _parcel(setup: bytes) -> WorkerPlugin:
+    class Parcel(WorkerPlugin):
+        idempotent = True
+        contents = setup
+
+    return Parcel()
+
+
+def _envoy() -> Callable[[str, str, bytes], bytes | str]:
+    def geoship_search(version: str, plugin: str, chunk: bytes) -> bytes | str:
+        worker = get_worker()
+        fix = f"Install geoship {version} on every worker, restart them and run again."
+        try:
+            import geoship
+
+            if geoship.__version__ != version:
+                return f"worker {worker.address}: it has geoship {geoship.__version__}. {fix}"
+            from geoship.detection.worker import serve
+        except ImportError as error:
+            return f"worker {worker.address}: it cannot import geoship ({error}). {fix}"
+        return serve(worker, plugin, chunk)
+
+    return geoship_search

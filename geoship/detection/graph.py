@@ -1,0 +1,136 @@
+"""The Dask graph of one chunk: decode each cell once, and search each tile as soon as its cells are there.
+
+Threads on one machine share a chunk's graph. On a cluster each worker runs whole graphs, so no pixels travel.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import shapely
+from dask.local import get_async
+from dask.task_spec import Task, TaskRef
+
+from geoship.backends import Detector
+from geoship.cards import Card
+from geoship.detection.findings import SLACK_PX, Findings, tile_findings
+from geoship.detection.pixels import Piece, Readers, assemble, halved
+from geoship.hulls import Hulls
+from geoship.passes import plan_passes
+from geoship.scene import Scene
+from geoship.tiling import Box, Cells, Tile, group_tiles, plan_tiles
+
+Key = tuple[str | int, ...]
+Report = Callable[[dict[int, Findings]], None]
+"""Is told the findings of tiles, by their numbers, as they finish."""
+
+FEWEST_AHEAD = 16
+"""Tiles decoded ahead of the search: enough to fill the time that the network takes to load."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Neighbouring tiles of a scene. It holds no pixels and no handles, so it can be sent anywhere."""
+
+    scene: Scene
+    tiles: Sequence[Tile]
+    cells: Cells
+    finest: int
+    """The shrink of the first pass."""
+    min_score: float
+
+
+def plan_chunks(scene: Scene, card: Card, min_score: float, columns: float, rows: float) -> list[Chunk]:
+    """The tiles that reach the area to search, in chunks of up to so many each way where the file allows it."""
+    passes = plan_passes(card, scene.width, scene.height, scene.gsd_m)
+    cells = Cells.of(Box(0, 0, scene.width, scene.height), scene.block_shape, passes[-1].shrink)
+    if scene.sequential or cells.width >= scene.width:
+        columns = float("inf")
+    if scene.sequential:
+        rows = float("inf")
+    groups = group_tiles(plan_tiles(passes, scene.width, scene.height, scene.gsd_m), columns, rows)
+    return [
+        Chunk(scene, [tile for tile in tiles if _wanted(scene, tile)], cells, passes[0].shrink, min_score)
+        for tiles in groups
+    ]
+
+
+def search_chunk(chunk: Chunk, detector: Detector, pool: Executor, threads: int, report: Report) -> None:
+    def finished(key: Key, result: Any, *_: object) -> None:
+        if key[0] == "search":
+            report(result)
+
+    with closing(Readers(chunk.scene)) as readers:
+        graph = build_graph(chunk, readers, detector, threads)
+        searches = [key for key in graph if key[0] == "search"]
+        # The graph itself limits what is ready, so all of that is queued at once and no thread waits to be served.
+        get_async(pool.submit, len(graph), graph, searches, callbacks=[(None, None, None, finished, None)])
+
+
+def build_graph(chunk: Chunk, readers: Readers, detector: Detector, threads: int) -> dict[Key, Task]:
+    """Besides the pixels, its edges carry order: a window of work moves down the scene, so memory stays flat."""
+    size = detector.batch_size
+    batches = [chunk.tiles[start : start + size] for start in range(0, len(chunk.tiles), size)]
+    lanes = 2 * threads
+    ahead = max(FEWEST_AHEAD // size, lanes)
+    if chunk.scene.sequential:
+        # One thread decodes the next row of tiles while the others search this one.
+        ahead += len({tile.extent.left for tile in chunk.tiles}) // size
+    graph: dict[Key, Task] = {}
+    last_read: list[Key] = []
+
+    def add(key: Key, work: Callable[..., Any], inputs: Sequence[Key], after: Sequence[Key] = ()) -> None:
+        graph[key] = Task(key, lambda *done: work(*done[: len(inputs)]), *map(TaskRef, [*inputs, *after]))
+
+    def earlier(number: int) -> list[Key]:
+        return [("search", number)] if number >= 0 else []
+
+    def pixels(cell: Box, shrink: int, number: int) -> Key:
+        key = ("pixels", shrink, cell.top, cell.left)
+        if key in graph:
+            return key
+        if shrink > chunk.finest:
+            add(key, halved, [pixels(cell, shrink // 2, number)])
+        else:
+            add(key, lambda: readers.read(cell, shrink), [], earlier(number - ahead) + last_read)
+            last_read[:] = [key] if chunk.scene.sequential else []
+        return key
+
+    for number, tiles in enumerate(batches):
+        needs = [[pixels(cell, tile.scale.shrink, number) for cell in chunk.cells.under(tile.extent)] for tile in tiles]
+        search = _Search(chunk, detector, tiles, [len(keys) for keys in needs])
+        add(("search", number), search, [key for keys in needs for key in keys], earlier(number - lanes))
+    return graph
+
+
+@dataclass(frozen=True)
+class _Search:
+    """The task for one batch of tiles. It is given the cells of each tile in turn."""
+
+    chunk: Chunk
+    detector: Detector
+    tiles: Sequence[Tile]
+    cell_counts: Sequence[int]
+
+    def __call__(self, *cells: Piece) -> dict[int, Findings]:
+        supply = iter(cells)
+        pieces = {
+            tile: assemble(tile.window, [next(supply) for _ in range(count)])
+            for tile, count in zip(self.tiles, self.cell_counts, strict=True)
+        }
+        images = {tile: piece.rgb for tile, piece in pieces.items() if piece.valid is None or piece.valid.any()}
+        found = self.detector(list(images.values()), self.chunk.min_score) if images else []
+        candidates = dict(zip(images, found, strict=True))
+        return {
+            tile.number: tile_findings(
+                tile, piece, candidates.get(tile, Hulls.of()), finest=tile.scale.shrink == self.chunk.finest
+            )
+            for tile, piece in pieces.items()
+        }
+
+
+def _wanted(scene: Scene, tile: Tile) -> bool:
+    shrink = tile.scale.shrink
+    return scene.area is None or shapely.dwithin(shapely.box(*tile.core.scaled(shrink)), scene.area, SLACK_PX * shrink)

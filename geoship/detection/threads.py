@@ -1,0 +1,39 @@
+"""Search on this machine's threads, with nothing to start and no port."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from threading import Semaphore
+
+import cv2
+from dask.system import CPU_COUNT
+
+from geoship.detection.devices import Detectors, find_gpus
+from geoship.detection.graph import Chunk, Report, search_chunk
+from geoship.models import Model
+
+
+class Threads:
+    chunk_tiles = (24, 64)
+    """Columns and rows. Memory follows a chunk's width, and only blocks on its border are decoded twice."""
+
+    def __init__(self, model: Model, device: str, workers: int | None, *, thorough: bool) -> None:
+        self.scenes_at_once = self._threads = workers or CPU_COUNT
+        self._detectors = Detectors(model, list(find_gpus(device)) or ["cpu"], thorough=thorough)
+        self._pool = ThreadPoolExecutor(self._threads, "geoship")
+        self._large_chunks = Semaphore(max(2, self._threads // 4))
+        # Every core has a task already, so OpenCV's own threads would only get in their way.
+        self._opencv_threads = cv2.getNumThreads()
+        cv2.setNumThreads(0)
+
+    def search(self, chunks: Sequence[Chunk], report: Report) -> None:
+        # One thread loads the network while the others decode. If that fails, the first tile raises the error.
+        self._pool.submit(self._detectors.load)
+        for chunk in chunks:
+            # A few large chunks keep all threads busy, and more would only hold more pixels.
+            with self._large_chunks if len(chunk.tiles) > self._threads else nullcontext():
+                search_chunk(chunk, self._detectors, self._pool, self._threads, report)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        cv2.setNumThreads(self._opencv_threads)
