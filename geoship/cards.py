@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 Share = Annotated[float, Meta(ge=0, le=1)]
-Size = Annotated[int, Meta(ge=1, le=4096)]
+Positive = Annotated[float, Meta(gt=0, lt=1e6)]
+Size = Annotated[int, Meta(ge=1, le=2048)]
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -27,8 +28,25 @@ class Architecture(Settings, frozen=True, kw_only=True):
     activation: Literal["silu", "relu", "leaky"] = "silu"
     attention: bool = True
     head: Literal["anchors", "hulls"] = "anchors"
-    anchors: tuple[tuple[float, float], ...] = ()
+    anchors: tuple[tuple[Positive, Positive], ...] = ()
     """Width and height in pixels, three for each stride. The trainer fits them when there are none."""
+
+    def __post_init__(self) -> None:
+        levels = [2**level for level in range(1, len(self.channels) + 1)][-len(self.neck) :]
+        rules = {
+            "`channels` needs three to six entries": 3 <= len(self.channels) <= 6,
+            "`depths` needs one entry fewer than `channels`": len(self.depths) == len(self.channels) - 1,
+            "`neck` needs two entries or more, and fewer than `channels`": 2 <= len(self.neck) < len(self.channels),
+            "`channels` and `neck` must be multiples of 8": not any(width % 8 for width in self.channels + self.neck),
+            f"`strides` must be the first of {levels}": self.strides
+            and list(self.strides) == levels[: len(self.strides)],
+            "the `hulls` head has one stride": self.head != "hulls" or len(self.strides) == 1,
+            "`pool` must be odd": self.pool % 2,
+            "`anchors` needs three pairs for each stride": len(self.anchors) in (0, 3 * len(self.strides)),
+        }
+        for rule, holds in rules.items():
+            if not holds:
+                raise ValueError(rule)
 
 
 class Card(Settings, frozen=True, kw_only=True):

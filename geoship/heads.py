@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from geoship.cards import Architecture
 from geoship.hulls import Floats, Hulls
 
-PIXEL_MIDDLE, PIXEL_SPREAD = 96.0, 64.0
+PIXEL_SPREAD = 64.0
+"""Pixels are divided by this and not centred, so that padding is nodata and bytes can go straight in."""
 ANCHORS_EACH = {"hulls": 1, "anchors": 3}
 BOX_CHANNELS = {"hulls": 6, "anchors": 5}
 UNIT_PX = (20.0, 6.0)

@@ -6,6 +6,8 @@ import msgspec
 from msgspec import Struct
 
 KEY = "layers"
+RANGE = "range."
+"""Before a layer's name, names the tensor of its channels' highest values. With those, a network can run in int8."""
 Operation = Literal["input", "output", "add", "concat", "relu", "silu", "leaky", "same", "enlarge", "attend"]
 
 

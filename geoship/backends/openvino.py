@@ -1,10 +1,11 @@
 """The CPU back end."""
 
 import os
+import platform
 from collections.abc import Sequence
 from queue import Empty, SimpleQueue
 
-from geoship.backends.openvino_graph import build, openvino
+from geoship.backends.openvino_graph import Builder, openvino
 from geoship.backends.tiles import candidates, fitted
 from geoship.heads import Cells, pick
 from geoship.hulls import Hulls, Image
@@ -17,10 +18,11 @@ class OpenVinoDetector:
     def __init__(self, model: Model, *, thorough: bool = False):
         self.card = model.card
         cores = os.cpu_count() or 1
-        # Left to itself, OpenVINO takes bf16 where the processor has it.
-        config = {"NUM_STREAMS": cores, "INFERENCE_NUM_THREADS": cores, "ENABLE_CPU_PINNING": False}
-        config |= {"EXECUTION_MODE_HINT": "ACCURACY"} if thorough else {}  # type: ignore[dict-item]
-        self._compiled = openvino.Core().compile_model(build(model.weights), "CPU", config)
+        builder = Builder(model.weights, int8=not thorough and platform.machine().lower() in ("x86_64", "amd64"))
+        config: dict[str, object] = {"NUM_STREAMS": cores, "INFERENCE_NUM_THREADS": cores, "ENABLE_CPU_PINNING": False}
+        # Left to itself, OpenVINO takes bf16 where the processor has it, which only adds conversions to int8.
+        config |= {"INFERENCE_PRECISION_HINT": "f32"} if thorough or builder.int8 else {}
+        self._compiled = openvino.Core().compile_model(builder.build(), "CPU", config)
         self._idle: SimpleQueue[openvino.InferRequest] = SimpleQueue()
 
     def __call__(self, tiles: Sequence[Image], min_score: float) -> list[Hulls]:

@@ -21,7 +21,9 @@ def fitted(card: Card, tile: Image) -> Image:
 
 def candidates(card: Card, tiles: Sequence[Image], levels: Sequence[Cells], min_score: float) -> list[Hulls]:
     """For each tile of a batch, the hulls that lie on it."""
-    decoded = [decode(card.architecture, level, cells).scaled(1 / card.chip_scale) for level, cells in enumerate(levels)]
+    decoded = [
+        decode(card.architecture, level, cells).scaled(1 / card.chip_scale) for level, cells in enumerate(levels)
+    ]
     found = []
     for number, tile in enumerate(tiles):
         hulls = Hulls.join(each[cells.image == number] for each, cells in zip(decoded, levels, strict=True))

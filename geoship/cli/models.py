@@ -29,5 +29,7 @@ def _page(card: "Card") -> str:
     lines = [f"{click.style(card.name, bold=True)}  {card.summary}"]
     for title, items in sections.items():
         for number, item in enumerate(items):
-            lines += textwrap.wrap(item, 110, initial_indent=f"  {'' if number else title:10}", subsequent_indent=" " * 14)
+            lines += textwrap.wrap(
+                item, 110, initial_indent=f"  {'' if number else title:10}", subsequent_indent=" " * 14
+            )
     return "\n".join(lines)

@@ -7,7 +7,11 @@ import click
 @click.argument("data", metavar="DATA.yaml")
 @click.option("-o", "--output", "run", required=True, metavar="RUN", help="A new folder. It becomes a model.")
 @click.option(
-    "--model", default="general", show_default=True, metavar="NAME|PATH|RECIPE", help="A model to fine-tune, or a recipe."
+    "--model",
+    default="general",
+    show_default=True,
+    metavar="NAME|PATH|RECIPE",
+    help="A model to fine-tune, or a recipe.",
 )
 @click.option("--from-scratch", is_flag=True, help="Take the model's network but not its weights.")
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), metavar="N", help="Train for this long.")
@@ -22,4 +26,6 @@ def command(data: str, run: str, **options: Any) -> None:
     from geoship.training import train
 
     progress = train(data, run, **options)
-    click.echo(f"{progress.epoch:.1f} epochs in {progress.seconds / 60:.1f} minutes. Use it with --model {run}", err=True)
+    click.echo(
+        f"{progress.epoch:.1f} epochs in {progress.seconds / 60:.1f} minutes. Use it with --model {run}", err=True
+    )

@@ -5,7 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from geoship.cards import Architecture
-from geoship.heads import ANCHORS_EACH, BOX_CHANNELS, PIXEL_MIDDLE, PIXEL_SPREAD
+from geoship.heads import ANCHORS_EACH, BOX_CHANNELS, PIXEL_SPREAD
+from geoship.layers import RANGE
 from geoship.models import Model
 from geoship.networks.lmsd import LmsdNet
 from geoship.networks.lsdnet import LsdNet
@@ -32,12 +33,13 @@ class Network(nn.Module):
 
 def as_input(images: Tensor) -> Tensor:
     """From uint8 images x rows x columns x RGB. The memory stays channels-last, which is fastest."""
-    return images.permute(0, 3, 1, 2).float().sub_(PIXEL_MIDDLE).div_(PIXEL_SPREAD)
+    return images.permute(0, 3, 1, 2).float().div_(PIXEL_SPREAD)
 
 
 def load_network(model: Model) -> Network:
     network = Network(model.card.architecture, len(model.card.classes))
-    network.load_state_dict(safetensors.torch.load(model.weights))
+    tensors = safetensors.torch.load(model.weights)
+    network.load_state_dict({name: value for name, value in tensors.items() if not name.startswith(RANGE)})
     return network
 
 

@@ -1,15 +1,18 @@
 """Write a network as one fp16 weights file that also lists its layers, so that it can run without torch."""
 
 import operator
+from typing import Any
 
 import msgspec
+import numpy as np
 import safetensors.torch
 import torch
-from torch import fx, nn
+from numpy.typing import NDArray
+from torch import Tensor, fx, nn
 
 from geoship import layers
-from geoship.networks import Network
-from geoship.networks.blocks import Attend, WeightedConcat
+from geoship.networks import Network, as_input
+from geoship.networks.blocks import Attend, PConv, WeightedConcat
 
 
 class _Tracer(fx.Tracer):
@@ -17,13 +20,37 @@ class _Tracer(fx.Tracer):
         return isinstance(module, Attend | WeightedConcat) or super().is_leaf_module(module, name)
 
 
-def export(network: Network) -> bytes:
+class _Ranges(fx.Interpreter):
+    """Notes the highest value of each channel that a ReLU or a sum gives, which is what int8 must span."""
+
+    def __init__(self, network: Network, graph: fx.Graph, listed: dict[str, layers.Layer]):
+        super().__init__(network, graph=graph)
+        self.listed = listed
+        self.highest: dict[str, Tensor] = {}
+
+    def run_node(self, node: fx.Node) -> Any:
+        result = super().run_node(node)
+        if getattr(self.listed[node.name], "operation", None) in ("relu", "add"):
+            name, highest = layers.RANGE + node.name, result.amax((0, 2, 3))
+            self.highest[name] = highest.maximum(self.highest.get(name, highest))
+        return result
+
+
+@torch.no_grad()
+def export(network: Network, images: NDArray[np.uint8]) -> bytes:
+    """`images` should be as varied as the training data. A network of ReLUs is calibrated on them for int8."""
     graph = _Tracer().trace(network)
     listed = {node.name: _describe(network, node) for node in graph.nodes}
+    ranges = _Ranges(network, graph, listed)
+    if any(isinstance(module, nn.ReLU) for module in network.modules()) and not any(
+        isinstance(module, Attend | PConv) for module in network.modules()
+    ):
+        for batch in torch.from_numpy(images).split(8):
+            ranges.run(as_input(batch.to(network.outputs[0].weight.device)))
     # A variance can outgrow fp16, and they are few.
     tensors = {
         name: (value.half() if value.ndim > 1 else value).detach().cpu().contiguous()
-        for name, value in network.state_dict().items()
+        for name, value in (network.state_dict() | ranges.highest).items()
     }
     return safetensors.torch.save(tensors, {layers.KEY: msgspec.json.encode(listed).decode()})
 

@@ -102,7 +102,8 @@ def _check(learner: Learner, progress: Progress, run: Path, val: list[Sample], c
         threshold = math.floor(scores.best_score * 1000) / 1000 if scores.f1 else card.min_score
         card = replace(card, min_score=threshold, figures={f"{len(val)} val images": figures})
         story, line = f"{story} The val images chose the checkpoint and the threshold.", f"{line}, {figures}"
-    card, weights = replace(card, training=f"{card.training} {story}".strip()), export(learner.average)
+    card = replace(card, training=f"{card.training} {story}".strip())
+    weights = export(learner.average, np.stack([sample.pixels for step in range(8) for sample in learner.draw(step)]))
     save_model(run / LAST, card, weights)
     if all(check.merit >= earlier.merit for earlier in progress.checks):
         save_model(run, card, weights)

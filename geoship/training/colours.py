@@ -28,7 +28,11 @@ def relight(crop: Image, augment: Augment, rng: Generator) -> Image:
     )
     crop = cv2.cvtColor(_mapped(cv2.cvtColor(crop, cv2.COLOR_RGB2HSV_FULL), hsv), cv2.COLOR_HSV2RGB_FULL)
     gains = np.exp(augment.tone * (1.4 * gain + (0 if grey else 0.2) * np.array(cast)))
-    return _mapped(crop, LEVELS ** np.exp(0.8 * augment.tone * gamma) * gains + augment.tone * haze * abs(haze) ** 0.5 * (0.4 if haze > 0 else 0.1))
+    return _mapped(
+        crop,
+        LEVELS ** np.exp(0.8 * augment.tone * gamma) * gains
+        + augment.tone * haze * abs(haze) ** 0.5 * (0.4 if haze > 0 else 0.1),
+    )
 
 
 def weather(crop: Image, augment: Augment, rng: Generator) -> Image:

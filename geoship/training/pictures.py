@@ -41,7 +41,9 @@ class Pictures:
         for source in sources:
             if source.scenes or source.empty:
                 found = [piece for path in _paths(data, source.scenes) for piece in _cut(path)]
-                found += [Picture(partial(read_image, p), *image_size(p), Hulls.of()) for p in _paths(data, source.empty)]
+                found += [
+                    Picture(partial(read_image, p), *image_size(p), Hulls.of()) for p in _paths(data, source.empty)
+                ]
             else:
                 dataset = read_dataset(data / source.data)
                 samples = dataset.splits.get("train", [])

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from geoship.cards import Card, Settings, Share
+from geoship.cards import Card, Positive, Settings, Share
 
-Positive = Annotated[float, Meta(gt=0, lt=1e6)]
 Count = Annotated[int, Meta(ge=1, le=100_000)]
 
 
@@ -51,7 +50,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
     """A model whose weights to start from."""
     sources: Annotated[tuple[Source, ...], Meta(min_length=1)] = (Source(),)
     augment: Augment = Augment()
-    size: Annotated[int, Meta(ge=64, le=2048, multiple_of=32)] = 256
+    size: Annotated[int, Meta(ge=64, le=2048, multiple_of=64)] = 256
     batch: Count = 8
     epochs: Count = 100
     optimiser: Literal["muon", "adamw", "adam"] = "muon"

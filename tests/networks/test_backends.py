@@ -1,0 +1,79 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from msgspec.structs import replace
+from small_networks import DESIGNS
+
+from geoship.backends import load_detector
+from geoship.backends.torch import TorchDetector
+from geoship.cards import Card
+from geoship.errors import GeoshipError
+from geoship.models import Model
+from geoship.networks import Network, as_input
+from geoship.networks.export import export
+
+TILES = list(np.random.default_rng(0).integers(0, 256, (4, 70, 90, 3), np.uint8))
+
+
+def random_model(name):
+    torch.manual_seed(0)
+    design = DESIGNS[name]
+    if design.head == "anchors":
+        design = replace(design, anchors=tuple((5.0 + 3 * i, 20.0 - i) for i in range(6)))
+    network = Network(design, 2)
+    with torch.no_grad():
+        for value in network.parameters():
+            value += 0.2 * torch.randn_like(value) * (value.ndim == 1)
+        for _ in range(60):  # settles the batch norms
+            network(as_input(torch.from_numpy(TILES[0][None, :64, :64].copy())))
+    return Model(Card(name=name, classes=("ship", "barge"), architecture=design, chip_scale=1.25), export(network.eval(), np.stack(TILES)[:, :64, :64]))
+
+
+def table(hulls):
+    return np.column_stack([hulls.centres, hulls.length, hulls.beam, np.sin(2 * hulls.angle), hulls.score, hulls.label])
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_the_exported_model_agrees_with_torch(name):
+    model = random_model(name)
+    (exported,) = load_detector(model, thorough=True)(TILES[:1], 1e-5)
+    (original,) = TorchDetector.load(model, "cpu", thorough=True)(TILES[:1], 1e-5)
+    assert len(original) > 20
+    np.testing.assert_allclose(table(exported), table(original), rtol=2e-3, atol=1e-3)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("name", DESIGNS)
+def test_cuda_agrees_with_the_cpu(name):
+    model = random_model(name)
+    on_gpu, on_cpu = (load_detector(model, device, thorough=True)(TILES, 1e-5) for device in ("cuda", "cpu"))
+    for gpu, cpu in zip(on_gpu, on_cpu, strict=True):
+        assert gpu.centres[gpu.score.argmax()] == pytest.approx(cpu.centres[cpu.score.argmax()], abs=0.1)
+
+
+def test_batches_shrink_until_they_fit_in_memory():
+    detector = TorchDetector.load(random_model("hulls"), "cpu", thorough=True)
+    expected, room = detector(TILES, 1e-3), 2
+
+    def run_out(network, inputs):
+        if len(inputs[0]) > room:
+            raise torch.OutOfMemoryError
+
+    detector._network.register_forward_pre_hook(run_out)
+    detector.batch_size = 4
+    for found, alone in zip(detector(TILES, 1e-3), expected, strict=True):
+        np.testing.assert_allclose(table(found), table(alone), atol=1e-3)
+    assert detector.batch_size == 2
+    room = 0
+    with pytest.raises(GeoshipError, match="--device cpu"):
+        detector(TILES, 1e-3)
+
+
+def test_the_cpu_back_end_loads_neither_torch_nor_telemetry():
+    code = "import sys, geoship.backends.openvino; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "openvino" in loaded
+    assert not [name for name in loaded if name == "torch" or "telemetry" in name]

@@ -1,0 +1,55 @@
+import cv2
+import numpy as np
+import pytest
+
+from geoship.hulls import Hulls
+from geoship.models import read_yaml
+from geoship.training.anchors import fit_anchors
+from geoship.training.pictures import Pictures
+from geoship.training.recipe import Augment, Recipe, Source
+from geoship.training.samples import Sampler
+
+
+def sampler(data, recipe, mosaic, zoom):
+    augment = Augment(mosaic=mosaic, hue=0, saturation=0, tone=0, fog=0, wear=0)
+    settings = read_yaml(recipe(augment=augment, size=192, sources=(Source(zoom=zoom),)), Recipe)
+    return Sampler(Pictures(data, settings.sources), settings)
+
+
+@pytest.mark.parametrize("zoom", [(0.4, 0.55), (0.8, 1.6)])
+@pytest.mark.parametrize(("mosaic", "crops"), [((0, 0), 1), ((1, 0), 4), ((0, 1), 9)])
+def test_labels_follow_their_ships_through_every_flip_turn_and_zoom(data, recipe, mosaic, crops, zoom):
+    source, errors = sampler(data, recipe, mosaic, zoom), []
+    for seed in range(12):
+        sample = source.draw(np.random.default_rng(seed))
+        assert len(sample.crops) == crops
+        bright = (sample.pixels[..., 0] > 130).astype(np.uint8)
+        blobs = cv2.connectedComponents(bright)[1]
+        for x, y, length, _, angle, *_ in sample.ships:
+            rows, columns = np.nonzero(blobs == blobs[int(y), int(x)])
+            assert bright[int(y), int(x)]
+            seen = Hulls.from_outlines([np.column_stack([columns, rows])])
+            errors.append(
+                [
+                    columns.mean() + 0.5 - x,
+                    rows.mean() + 0.5 - y,
+                    np.sin(seen.angle[0] - angle),
+                    seen.length[0] / length - 1,
+                ]
+            )
+    assert (np.median(np.abs(errors), axis=0) < (0.25, 0.25, 0.1, 0.15)).all()
+
+
+def test_a_false_alarm_is_traced_back_to_its_picture(data, recipe):
+    source = sampler(data, recipe, (0, 0), (0.8, 1.6))
+    sample = source.draw(np.random.default_rng(0))
+    source.remember(sample, *sample.ships[0, :2])
+    (spot,) = source.false_alarms
+    ships = source.pictures.of_source[spot.source][spot.picture].ships
+    assert np.hypot(ships.x - spot.x, ships.y - spot.y).min() < 1e-6
+
+
+def test_anchors_find_the_sizes_that_are_there():
+    true = np.array([[6, 9], [30, 12], [50, 90]])
+    sizes = np.repeat(true, 40, axis=0) * np.random.default_rng(0).uniform(0.9, 1.1, (120, 2))
+    assert np.array(fit_anchors(sizes, 3)) == pytest.approx(true, rel=0.03)
