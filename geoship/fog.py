@@ -14,6 +14,7 @@ REGION_PX = 256
 CENTRE_CHANCE = 0.3
 DEEPEST, FALL_PER_PX = 17.0, 0.04
 REACH_PX = round(DEEPEST / FALL_PER_PX)
+STRIP_VALUES = 2**17
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,15 +31,15 @@ class Fog:
     def apply(self, pixels: NDArray[Any], *, origin: tuple[int, int] = (0, 0), white: float = 255) -> NDArray[Any]:
         """A fogged copy of rows x columns [x bands], whose first pixel is at `origin` (row, column) in the image."""
         height, width = pixels.shape[:2]
-        veil = 1 - np.exp(self._depth(origin, height, width) * np.float32(-self.beta))
-        if pixels.ndim == 3:
-            # NumPy broadcasts slowly along so short an axis.
-            veil = cv2.merge([veil] * pixels.shape[2]).reshape(pixels.shape)
-        clear = pixels.astype(np.result_type(pixels.dtype, np.float32), copy=False)
-        fogged = float(self.light * white) - clear
-        fogged *= veil
-        fogged += clear
-        return (fogged if pixels.dtype.kind == "f" else np.rint(fogged, out=fogged)).astype(pixels.dtype, copy=False)
+        fogged, light = np.empty(pixels.shape, pixels.dtype), float(self.light * white)
+        depth = self._depth(origin, height, width)
+        clearness = np.exp(np.multiply(depth, -float(self.beta), out=depth), out=depth)
+        # Strips keep the floating-point copies in the processor's cache.
+        rows = max(1, STRIP_VALUES * height // max(pixels.size, 1))
+        for top in range(0, height, rows):
+            strip = slice(top, top + rows)
+            _blend(pixels[strip], clearness[strip], light, fogged[strip])
+        return fogged
 
     def _depth(self, origin: tuple[int, int], height: int, width: int) -> NDArray[np.float32]:
         """The paper's C over a window: the highest of the cones that stand on the centres."""
@@ -65,6 +66,19 @@ def draw_fog(
         any_light if light is None else light,
         tuple((rows[row], columns[column]) for row, column in chosen),
     )
+
+
+def _blend(pixels: NDArray[Any], clearness: NDArray[np.float32], light: float, out: NDArray[Any]) -> None:
+    """`I*t + L*(1 - t)`, rounded where the type is whole, and exactly I where t is 1."""
+    if pixels.ndim == 3 and pixels.dtype == np.uint8 and pixels.shape[2] == 3:
+        # NumPy broadcasts slowly along so short an axis, and nearly all chips are like this.
+        t = cv2.merge([clearness] * 3)
+        cv2.addWeighted(cv2.multiply(pixels, t, dtype=cv2.CV_32F), 1, t, -light, light, out, cv2.CV_8U)
+        return
+    veil = 1 - (clearness[..., None] if pixels.ndim == 3 else clearness)
+    fogged = pixels.astype(np.result_type(pixels.dtype, np.float32))
+    fogged += (light - fogged) * veil
+    out[...] = fogged if pixels.dtype.kind == "f" else np.rint(fogged, out=fogged)
 
 
 def _middles(size: int) -> list[int]:

@@ -3,6 +3,8 @@ from typing import Any
 
 import click
 
+from geoship.cli import scene_options
+
 PATH = click.Path(path_type=Path)
 OUTPUT = click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="The folder to write.")
 SEED = click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of every random choice.")
@@ -40,7 +42,7 @@ def vrs_sd_v2(masati: Path, output: Path, **options: Any) -> None:
     "--negatives", type=click.FloatRange(0, 100), default=1.0, show_default=True, help="Empty chips for each other one."
 )
 @click.option("--aoi", type=PATH, metavar="FILE", help="The area that was labelled, if not the whole of each scene.")
-@click.option("--bands", metavar="R,G,B", help="Band numbers, as for detect.")
+@scene_options.bands
 @SEED
 @OVERWRITE
 def chips(scenes: tuple[str, ...], labels: tuple[Path, ...], output: Path, **options: Any) -> None:

@@ -46,9 +46,9 @@ def read_image(path: str | Path) -> Image:
 
     from rasterio.windows import Window
 
-    from geoship.scene import Reader, describe
+    from geoship.scene import Reader, survey
 
-    scene = describe(path)
+    scene = survey(path)
     with Reader(scene) as reader:
         patch = reader.read(Window(0, 0, scene.width, scene.height))
     if patch.unreadable:

@@ -9,6 +9,7 @@ from geopandas import GeoDataFrame
 from numpy.typing import ArrayLike, NDArray
 from pyproj import Proj
 
+from geoship.datasets.shapes import is_upright
 from geoship.evaluation.matching import UNMATCHED, Indices, pair_off, rates
 from geoship.hulls import Floats, Hulls
 
@@ -86,7 +87,8 @@ def match_ships(
     length_error, axis_error = np.full((2, len(ships)), np.nan)
     length_error[matched] = np.where(true.length > 0, length[matched] - true.length, np.nan)
     turn = np.abs((np.degrees(seen.angle[matched] - true.angle) + 90) % 180 - 90)
-    both_oriented = ~np.isnan(_column(ships, "axis_deg", 0.0))[matched] & ~_upright(truth)[partner[matched]]
+    upright = _column(truth, "upright", is_upright(truth)) > 0
+    both_oriented = ~np.isnan(_column(ships, "axis_deg", 0.0))[matched] & ~upright[partner[matched]]
     axis_error[matched] = np.where(both_oriented, turn, np.nan)
     return Matches(partner, ignored & ~matched, length_error, axis_error, np.isin(np.arange(len(truth)), partner))
 
@@ -118,12 +120,6 @@ def _in_metres(frame: GeoDataFrame, ground: Proj) -> NDArray[np.object_]:
 
 def _rectangles(outlines: NDArray[np.object_]) -> Hulls:
     return Hulls.from_outlines(map(shapely.get_coordinates, outlines))
-
-
-def _upright(frame: GeoDataFrame) -> NDArray[np.bool_]:
-    """Points, and boxes along the axes of their own CRS, say nothing of a ship's axis."""
-    shapes = frame.geometry.to_numpy()
-    return shapely.area(shapes) >= 0.999 * shapely.area(shapely.envelope(shapes))
 
 
 def _column(frame: GeoDataFrame, name: str, otherwise: ArrayLike) -> Floats:

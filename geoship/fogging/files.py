@@ -6,7 +6,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from dask.system import CPU_COUNT
 
 from geoship.datasets.images import MOST_PIXELS, PICTURES, RASTERS, damaged, image_size, read_encoded
 from geoship.datasets.writing import staged
@@ -30,7 +29,7 @@ def fog_one(
     check_file(target, source, overwrite=overwrite)
     size = image_size(source)
     with staged(target.parent) as draft:
-        fog = fog_file(source, draft / target.name, size, weather, source.name, workers or CPU_COUNT)
+        fog = fog_file(source, draft / target.name, size, weather, source.name, workers)
         # Left in place, those of an earlier file would describe the new one.
         for sidecar in set(sidecars(target)) - set(sidecars(source)):
             sidecar.unlink()
@@ -45,7 +44,9 @@ def check_file(target: Path, source: Path, *, overwrite: bool) -> None:
         raise GeoshipError(f"{target}: it exists. Add --overwrite to replace it.")
 
 
-def fog_file(source: Path, target: Path, size: tuple[int, int], weather: Weather, name: str, workers: int = 1) -> Fog:
+def fog_file(
+    source: Path, target: Path, size: tuple[int, int], weather: Weather, name: str, workers: int | None = 1
+) -> Fog:
     """Plain pictures go through OpenCV, which is quickest on small files, and all else through GDAL."""
     width, height = size
     if {source.suffix.lower(), target.suffix.lower()} - PICTURES or width * height > MOST_PIXELS or sidecars(source):

@@ -36,9 +36,9 @@ def draw_preview(source: Path, weather: Weather) -> Image:
 def _middle(source: Path) -> tuple[Image, tuple[int, int]]:
     from rasterio.windows import Window
 
-    from geoship.scene import Reader, describe
+    from geoship.scene import Reader, survey
 
-    scene = describe(source)
+    scene = survey(source)
     top, left = max(scene.height - WINDOW_PX, 0) // 2, max(scene.width - WINDOW_PX, 0) // 2
     with Reader(scene) as reader:
         return reader.read(Window(left, top, min(scene.width, WINDOW_PX), min(scene.height, WINDOW_PX))).rgb, (

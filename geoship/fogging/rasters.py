@@ -1,7 +1,9 @@
 """Fog a raster of any size, window by window, keeping all that the file says of itself."""
 
+import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from geoship.datasets.images import open_raster
 from geoship.errors import GeoshipError, UnreadableError
 from geoship.fog import Fog
 from geoship.fogging.arrays import Pixels, brightest, fog_window, sample_step, valid_values
+from geoship.scene import survey
 
 SLAB_BYTES = 2**25
 CACHE_BYTES = 2**27
@@ -28,14 +31,16 @@ _DERIVED_TAGS = re.compile("IMAGE_STRUCTURE|DERIVED_SUBDATASETS|SUBDATASETS|rio_
 _COPY_OPTIONS = {".jpg": {"quality": 95}, ".jpeg": {"quality": 95}, ".jp2": {"quality": 100, "reversible": "YES"}}
 
 
-def fog_raster(source: Path, target: Path, fog: Fog, workers: int) -> None:
+def fog_raster(source: Path, target: Path, fog: Fog, workers: int | None) -> None:
     """One handle reads slabs in the file's order, as any format allows, and Dask fogs their pieces.
 
     GDAL decodes and encodes each slab's blocks on its own threads, so one slab is encoded while the next is fogged.
     """
     tiff = target if target.suffix.lower() in TIFF else target.with_name(f".{target.name}.tif")
     with (
-        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, GDAL_NUM_THREADS=str(workers), GDAL_TIFF_INTERNAL_MASK=True),
+        rasterio.Env(
+            GDAL_CACHEMAX=CACHE_BYTES, GDAL_NUM_THREADS=str(workers or "ALL_CPUS"), GDAL_TIFF_INTERNAL_MASK=True
+        ),
         open_raster(source) as clear,
     ):
         colours = _colour_bands(source, clear)
@@ -67,10 +72,11 @@ def fog_raster(source: Path, target: Path, fog: Fog, workers: int) -> None:
 
 def _colour_bands(source: Path, clear: Any) -> list[int]:
     """The bands that hold light, from 0."""
-    if ColorInterp.palette in clear.colorinterp or not clear.count or "complex" in clear.dtypes[0]:
-        raise GeoshipError(f"{source}: its pixels are not brightness. Give a grey, RGB or multispectral image.")
     bands = enumerate(zip(clear.colorinterp, clear.descriptions, strict=True))
-    return [band for band, (kind, name) in bands if kind != ColorInterp.alpha and not _MASK_BAND.search(name or "")]
+    colours = [band for band, (kind, name) in bands if kind != ColorInterp.alpha and not _MASK_BAND.search(name or "")]
+    if not colours or ColorInterp.palette in clear.colorinterp or "complex" in clear.dtypes[0]:
+        raise GeoshipError(f"{source}: its pixels are not brightness. Give a grey, RGB or multispectral image.")
+    return colours
 
 
 def _white(source: Path, clear: Any, colours: list[int]) -> float:
@@ -82,7 +88,16 @@ def _white(source: Path, clear: Any, colours: list[int]) -> float:
         rows, columns = slice(-window.row_off % step, None, step), slice(-window.col_off % step, None, step)
         hidden = None if mask is None else mask[rows, columns, None] == 0
         samples.append(valid_values(slab[colours, rows, columns].transpose(1, 2, 0), clear.nodata, hidden))
-    return brightest(samples)
+    return max(brightest(samples), _known_white(source, colours))
+
+
+def _known_white(source: Path, colours: list[int]) -> float:
+    """The value of reflectance 0.3 where the product gives its units, so that fog is bright over empty sea too."""
+    with suppress(GeoshipError):
+        levels = survey(source, bands=[colours[0] + 1]).recipe.levels
+        if levels.reason.startswith("reflectance") and not re.search("estimated|assumed", levels.reason):
+            return levels.white
+    return -math.inf
 
 
 def _slabs(source: Path, clear: Any, doing: str) -> Iterator[tuple[Window, Pixels, Pixels | None]]:

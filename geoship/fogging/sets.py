@@ -4,17 +4,14 @@ import logging
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 
-import dask
 import msgspec
-from dask.system import CPU_COUNT
-from tqdm import tqdm
 
 from geoship.datasets import Dataset, Sample, read_dataset
 from geoship.datasets.layout import read_settings, tidy, walk
+from geoship.datasets.threads import in_threads
 from geoship.datasets.writing import check_folder, staged, write_yaml
 from geoship.errors import GeoshipError
 from geoship.fog import Fog
@@ -25,8 +22,6 @@ log = logging.getLogger("geoship")
 
 SHARE = 0.3
 MANIFEST = "fog.json"
-BATCH = 32
-"""Images in one task, since Dask takes about as long to schedule a task as a chip takes to fog."""
 
 Splits = Mapping[str, Mapping[str, Sample]]
 """Each split's samples, by the path that they are to have in the output folder."""
@@ -76,28 +71,17 @@ def write_images(splits: Splits, folder: Path, weather: Weather, share: float, w
         raise GeoshipError(f"the share is {share}. Give a fraction from 0 to 1, such as 0.3.")
     foggy = _choose(splits, weather, share)
     samples = {name: sample for split in splits.values() for name, sample in split.items()}
-    names = sorted(samples)
 
-    def write(start: int) -> dict[str, Fog]:
-        fogs = {}
-        for name in names[start : start + BATCH]:
-            sample, target = samples[name], folder / name
-            if foggy[name]:
-                fogs[name] = fog_file(sample.path, target, (sample.width, sample.height), weather, name)
-            else:
-                for file in (sample.path, *sidecars(sample.path)):
-                    shutil.copyfile(file, target.with_name(target.stem + file.name.removeprefix(sample.path.stem)))
-            progress.update()
-        return fogs
+    def write(name: str) -> Fog | None:
+        sample, target = samples[name], folder / name
+        if foggy[name]:
+            return fog_file(sample.path, target, (sample.width, sample.height), weather, name)
+        for file in (sample.path, *sidecars(sample.path)):
+            shutil.copyfile(file, target.with_name(target.stem + file.name.removeprefix(sample.path.stem)))
+        return None
 
-    # The pool is closed before an error goes on, so that nothing still writes while the draft is removed.
-    with (
-        tqdm(total=len(names), desc="fogging", leave=False, disable=None, unit="image") as progress,
-        ThreadPoolExecutor(workers or CPU_COUNT) as pool,
-    ):
-        batches = dask.compute(*map(dask.delayed(write), range(0, len(names), BATCH)), scheduler=pool)
-    fogs = {name: fog for batch in batches for name, fog in batch.items()}
-    rows = [_manifest_row(name, split, fogs.get(name)) for split, its in splits.items() for name in sorted(its)]
+    fogs = dict(zip(samples, in_threads(write, samples, "fogging", workers), strict=True))
+    rows = [_manifest_row(name, split, fogs[name]) for split, its in splits.items() for name in sorted(its)]
     head = msgspec.json.encode({"seed": weather.seed, "share": share})[:-1]
     (folder / MANIFEST).write_bytes(head + b',"images":[\n' + b",\n".join(rows) + b"\n]}\n")
     counts = (f"{sum(map(foggy.__getitem__, its))} of {len(its)} {split}" for split, its in splits.items() if its)
