@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from geoship.detection.batch import Batch, Engine
+from geoship.detection.batch import Batch, describe_ahead
+from geoship.detection.chunks import Engine
 from geoship.detection.journal import journal_folder
 from geoship.detection.options import Options
 from geoship.detection.progress import Progress, Summary
-from geoship.detection.threads import Threads
 from geoship.errors import UnreadableError
 from geoship.models import Model, load_model
 from geoship.output import Output, check_writable, open_output, read_layer
@@ -74,10 +74,11 @@ def _run(inputs: Inputs, path: str | Path, options: Options) -> Iterator[tuple[O
     summary = Summary(str(path))
     with open_output(path, overwrite=options.overwrite) as output:
         with (
+            closing(describe_ahead(sources, options)) as described,
             closing(_engine(model, options)) as engine,
             closing(Progress(len(sources), shown=options.progress)) as progress,
         ):
-            Batch(model, options, engine, output, progress, summary).run(sources)
+            Batch(model, options, engine, output, progress, summary).run(described)
         with suppress(OSError):  # It stays while it holds the tiles of an unfinished scene.
             journal_folder(output.path).rmdir()
         if options.ais and (summary.searched or summary.skipped):
@@ -91,7 +92,10 @@ def _run(inputs: Inputs, path: str | Path, options: Options) -> Iterator[tuple[O
 
 
 def _engine(model: Model, options: Options) -> Engine:
+    """Imported late, so that Dask loads while the first scene is being described."""
     if options.client is None:
+        from geoship.detection.threads import Threads
+
         return Threads(model, options.device, options.workers, thorough=options.thorough)
     from geoship.detection.cluster import Cluster
 

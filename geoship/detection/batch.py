@@ -1,16 +1,15 @@
 """Many scenes into one output: a bounded number in flight, each committed in its turn."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Protocol, TypeVar
 
 from geoship import __version__
+from geoship.detection.chunks import Engine, plan_chunks
 from geoship.detection.findings import Findings, scene_findings
-from geoship.detection.graph import Chunk, Report, plan_chunks
+from geoship.detection.in_order import InOrder
 from geoship.detection.journal import Journal, remove_journal
 from geoship.detection.options import Options
 from geoship.detection.progress import Progress, Summary
@@ -20,22 +19,21 @@ from geoship.models import Model
 from geoship.output import Output, SceneRecord, footprint_of, ship_table
 from geoship.scene import Scene, describe, safe_source
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-MOST_DESCRIBED_AT_ONCE = 8
+DESCRIBED_AT_ONCE = 4
 
 
-class Engine(Protocol):
-    """Where chunks are searched."""
+def describe_ahead(sources: Sequence[str], options: Options) -> InOrder[str, Scene]:
+    """It starts at once, so the first scenes are sampled while the engine starts."""
 
-    chunk_tiles: tuple[int, int]
-    scenes_at_once: int
+    def checked(source: str) -> Scene:
+        scene = describe(source, bands=options.bands, gsd=options.gsd, time=options.time, aoi=options.aoi)
+        if options.ais and not scene.acquired:
+            raise GeoshipError(f"{scene.source}: --ais needs to know when it was taken. Give that with --time.")
+        return scene
 
-    def search(self, chunks: Sequence[Chunk], report: Report) -> None:
-        """Returns when all are done. Several threads call it at once, each for its own scene."""
-
-    def close(self) -> None: ...
+    described = InOrder(checked, sources, min(options.workers or DESCRIBED_AT_ONCE, DESCRIBED_AT_ONCE))
+    described.fill()
+    return described
 
 
 @dataclass(frozen=True)
@@ -49,21 +47,10 @@ class Batch:
     progress: Progress
     summary: Summary
 
-    def run(self, sources: Sequence[str]) -> None:
-        at_once = self.engine.scenes_at_once
-        with (
-            closing(_in_order(self._describe, sources, min(at_once, MOST_DESCRIBED_AT_ONCE))) as described,
-            closing(_in_order(self._search, self._still_to_do(described), at_once)) as searched,
-        ):
+    def run(self, described: Iterable[tuple[str, Future[Scene]]]) -> None:
+        with closing(InOrder(self._search, self._still_to_do(described), self.engine.scenes_at_once)) as searched:
             for scene, findings in searched:
                 self._commit(scene, findings)
-
-    def _describe(self, source: str) -> Scene:
-        options = self.options
-        scene = describe(source, bands=options.bands, gsd=options.gsd, time=options.time, aoi=options.aoi)
-        if options.ais and not scene.acquired:
-            raise GeoshipError(f"{scene.source}: --ais needs to know when it was taken. Give that with --time.")
-        return scene
 
     def _still_to_do(self, described: Iterable[tuple[str, Future[Scene]]]) -> Iterator[Scene]:
         """Until one input proves to be a scene, the fault may be in the command: then nothing is written."""
@@ -151,19 +138,3 @@ class Batch:
         if record.error:
             self.summary.failed[record.name] = record.error
             self.progress.warn(record.error)
-
-
-def _in_order(work: Callable[[T], R], items: Iterable[T], at_once: int) -> Iterator[tuple[T, Future[R]]]:
-    """Each item with the future of its work, which runs on so many threads and never gets far ahead."""
-    pool = ThreadPoolExecutor(at_once, "geoship-scenes")
-    waiting: deque[tuple[T, Future[R]]] = deque()
-    try:
-        for item in items:
-            waiting.append((item, pool.submit(work, item)))
-            while waiting and (len(waiting) > at_once or waiting[0][1].done()):
-                yield waiting.popleft()
-        while waiting:
-            yield waiting.popleft()
-        pool.shutdown()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

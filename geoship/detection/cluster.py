@@ -4,13 +4,13 @@ import hashlib
 import logging
 import pickle
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, as_completed
+from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any
 
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
 from geoship import __version__
-from geoship.detection.graph import Chunk, Report
+from geoship.detection.chunks import Chunk, Report
 from geoship.errors import GeoshipError, UnreadableError
 from geoship.models import Model
 from geoship.tiling import CHUNK_TILES
@@ -18,6 +18,7 @@ from geoship.tiling import CHUNK_TILES
 log = logging.getLogger("geoship")
 
 CONNECT_S = 10
+POLL_S = 0.2
 
 
 class Cluster:
@@ -29,39 +30,34 @@ class Cluster:
         self._owned = isinstance(client, str)
         self._client = _connect(client) if isinstance(client, str) else client
         self._tasks = self._client.get_executor(pure=False)
-        setup = pickle.dumps((model, device, thorough))
-        # The plugin stays, under a name that says what it holds, so a later run with this model sends no weights.
-        self._plugin = (
-            f"geoship-{hashlib.sha256(repr((model.card, model.sha256, device, thorough)).encode()).hexdigest()}"
-        )
-        self._client.register_plugin(_parcel(setup), name=self._plugin)
+        self._closed = False
+        # The plugin stays, under a name that says what it holds, so a later run with this model loads nothing.
+        contents = hashlib.sha256(repr((model.card, model.sha256, device, thorough)).encode())
+        self._plugin = f"geoship-{contents.hexdigest()[:24]}"
+        self._client.register_plugin(_parcel(pickle.dumps((model, device, thorough))), name=self._plugin)
         if not self._client.nthreads():
             log.info("The cluster has no workers yet. Waiting for some to join.")
 
     def search(self, chunks: Sequence[Chunk], report: Report) -> None:
-        futures = []
-        try:
-            futures = [self._tasks.submit(_envoy(), __version__, self._plugin, pickle.dumps(each)) for each in chunks]
-            for future in as_completed(futures):
-                report(_unpack(future.result()))
-        except KilledWorker as error:
-            raise UnreadableError(
-                f"{chunks[0].scene.source}: several workers died on it. See their logs, and give them more memory."
-            ) from error
-        except (CancelledError, RuntimeError, OSError) as error:
-            if self._client.status == "running" and not isinstance(error, CancelledError):
-                raise
-            raise GeoshipError(
-                "--scheduler: the cluster stopped or cancelled the work. Run the same command again to go on."
-            ) from error
-        finally:
-            for future in futures:
-                future.cancel()
+        pending = {self._tasks.submit(_envoy(), __version__, self._plugin, pickle.dumps(each)) for each in chunks}
+        while pending:
+            # A client that is closed leaves its futures pending for ever, so this cannot wait on them alone.
+            done, pending = wait(pending, POLL_S, FIRST_COMPLETED)
+            if self._closed or self._client.status != "running" or any(future.cancelled() for future in done):
+                raise GeoshipError("--scheduler: the cluster stopped or cancelled the work. Run again to go on.")
+            for future in done:
+                try:
+                    answer = future.result()
+                except KilledWorker as error:
+                    cause = "several workers died on it. See their logs; they may need more memory."
+                    raise UnreadableError(f"{chunks[0].scene.source}: {cause}") from error
+                report(_unpack(answer))
 
     def close(self) -> None:
+        self._closed = True
         if self._owned:
-            self._client.close(timeout=1)
-        else:
+            self._client.close()
+        elif self._client.status == "running":
             self._tasks.shutdown(wait=False)
 
 

@@ -78,7 +78,7 @@ def _touch_nodata(hulls: Hulls, valid: NDArray[np.bool_]) -> NDArray[np.bool_]:
     clear = cv2.erode(valid.astype(np.uint8), np.ones((2 * TOUCH_PX + 1,) * 2, np.uint8)).view(bool)
     corners = hulls.corners()
     outlines = np.linspace(corners, np.roll(corners, 1, axis=1), int(hulls.longest.max() / TOUCH_PX) + 2)
-    return ~_sample(clear, outlines).all(axis=(0, 2))
+    return np.asarray(~_sample(clear, outlines).all(axis=(0, 2)))
 
 
 def _searched(tile: Tile, piece: Piece) -> shapely.Geometry:

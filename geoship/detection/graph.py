@@ -9,55 +9,23 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-import shapely
 from dask.local import get_async
 from dask.task_spec import Task, TaskRef
 
-from geoship.backends import Detector
-from geoship.cards import Card
-from geoship.detection.findings import SLACK_PX, Findings, tile_findings
+from geoship.detection.chunks import Chunk, Report
+from geoship.detection.devices import Detectors
+from geoship.detection.findings import Findings, tile_findings
 from geoship.detection.pixels import Piece, Readers, assemble, halved
 from geoship.hulls import Hulls
-from geoship.passes import plan_passes
-from geoship.scene import Scene
-from geoship.tiling import Box, Cells, Tile, group_tiles, plan_tiles
+from geoship.tiling import Box, Tile
 
 Key = tuple[str | int, ...]
-Report = Callable[[dict[int, Findings]], None]
-"""Is told the findings of tiles, by their numbers, as they finish."""
 
 FEWEST_AHEAD = 16
 """Tiles decoded ahead of the search: enough to fill the time that the network takes to load."""
 
 
-@dataclass(frozen=True)
-class Chunk:
-    """Neighbouring tiles of a scene. It holds no pixels and no handles, so it can be sent anywhere."""
-
-    scene: Scene
-    tiles: Sequence[Tile]
-    cells: Cells
-    finest: int
-    """The shrink of the first pass."""
-    min_score: float
-
-
-def plan_chunks(scene: Scene, card: Card, min_score: float, columns: float, rows: float) -> list[Chunk]:
-    """The tiles that reach the area to search, in chunks of up to so many each way where the file allows it."""
-    passes = plan_passes(card, scene.width, scene.height, scene.gsd_m)
-    cells = Cells.of(Box(0, 0, scene.width, scene.height), scene.block_shape, passes[-1].shrink)
-    if scene.sequential or cells.width >= scene.width:
-        columns = float("inf")
-    if scene.sequential:
-        rows = float("inf")
-    groups = group_tiles(plan_tiles(passes, scene.width, scene.height, scene.gsd_m), columns, rows)
-    return [
-        Chunk(scene, [tile for tile in tiles if _wanted(scene, tile)], cells, passes[0].shrink, min_score)
-        for tiles in groups
-    ]
-
-
-def search_chunk(chunk: Chunk, detector: Detector, pool: Executor, threads: int, report: Report) -> None:
+def search_chunk(chunk: Chunk, detector: Detectors, pool: Executor, threads: int, report: Report) -> None:
     def finished(key: Key, result: Any, *_: object) -> None:
         if key[0] == "search":
             report(result)
@@ -69,7 +37,7 @@ def search_chunk(chunk: Chunk, detector: Detector, pool: Executor, threads: int,
         get_async(pool.submit, len(graph), graph, searches, callbacks=[(None, None, None, finished, None)])
 
 
-def build_graph(chunk: Chunk, readers: Readers, detector: Detector, threads: int) -> dict[Key, Task]:
+def build_graph(chunk: Chunk, readers: Readers, detector: Detectors, threads: int) -> dict[Key, Task]:
     """Besides the pixels, its edges carry order: a window of work moves down the scene, so memory stays flat."""
     size = detector.batch_size
     batches = [chunk.tiles[start : start + size] for start in range(0, len(chunk.tiles), size)]
@@ -110,7 +78,7 @@ class _Search:
     """The task for one batch of tiles. It is given the cells of each tile in turn."""
 
     chunk: Chunk
-    detector: Detector
+    detector: Detectors
     tiles: Sequence[Tile]
     cell_counts: Sequence[int]
 
@@ -129,8 +97,3 @@ class _Search:
             )
             for tile, piece in pieces.items()
         }
-
-
-def _wanted(scene: Scene, tile: Tile) -> bool:
-    shrink = tile.scale.shrink
-    return scene.area is None or shapely.dwithin(shapely.box(*tile.core.scaled(shrink)), scene.area, SLACK_PX * shrink)

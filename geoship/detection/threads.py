@@ -8,8 +8,9 @@ from threading import Semaphore
 import cv2
 from dask.system import CPU_COUNT
 
+from geoship.detection.chunks import Chunk, Report
 from geoship.detection.devices import Detectors, find_gpus
-from geoship.detection.graph import Chunk, Report, search_chunk
+from geoship.detection.graph import FEWEST_AHEAD, search_chunk
 from geoship.models import Model
 
 
@@ -21,7 +22,9 @@ class Threads:
         self.scenes_at_once = self._threads = workers or CPU_COUNT
         self._detectors = Detectors(model, list(find_gpus(device)) or ["cpu"], thorough=thorough)
         self._pool = ThreadPoolExecutor(self._threads, "geoship")
-        self._large_chunks = Semaphore(max(2, self._threads // 4))
+        # One large chunk keeps many threads busy, and more would only hold more pixels. A JPEG feeds just a few.
+        self._large = Semaphore(1 if self._threads < 8 else 2)
+        self._large_sequential = Semaphore(max(1, self._threads // 2))
         # Every core has a task already, so OpenCV's own threads would only get in their way.
         self._opencv_threads = cv2.getNumThreads()
         cv2.setNumThreads(0)
@@ -30,8 +33,8 @@ class Threads:
         # One thread loads the network while the others decode. If that fails, the first tile raises the error.
         self._pool.submit(self._detectors.load)
         for chunk in chunks:
-            # A few large chunks keep all threads busy, and more would only hold more pixels.
-            with self._large_chunks if len(chunk.tiles) > self._threads else nullcontext():
+            turn = self._large_sequential if chunk.scene.sequential else self._large
+            with turn if len(chunk.tiles) > FEWEST_AHEAD else nullcontext():
                 search_chunk(chunk, self._detectors, self._pool, self._threads, report)
 
     def close(self) -> None:

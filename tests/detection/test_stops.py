@@ -64,7 +64,7 @@ def in_child(mishap, *arguments):
     from detection import mishaps
 
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["geoship.detection", "geoship.cli.detect"])
+    context.set_forkserver_preload(["geoship.detection.threads", "geoship.cli.detect"])
     child = context.Process(target=getattr(mishaps, mishap), args=arguments)
     child.start()
     child.join(120)
