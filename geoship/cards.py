@@ -57,7 +57,7 @@ class Card(Settings, frozen=True, kw_only=True):
     architecture: Architecture
     min_score: Share = 0.4
     """The default threshold."""
-    longest_px: Annotated[int, Meta(ge=32, le=512)] = 96
+    longest_px: Annotated[int, Meta(ge=32, le=2048)] = 96
     """The longest hull that one pass is trusted with. Longer ones are left to a pass over shrunken pixels."""
     chip_scale: Annotated[float, Meta(ge=0.1, le=8)] = 1.0
     """Pixels are enlarged by this much before the network sees them. Detectors do so themselves."""

@@ -1,15 +1,19 @@
 """Model folders: a card and one weights file. Neither can hold code."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+import safetensors
 
 from geoship.cards import Card
 from geoship.errors import GeoshipError
+from geoship.heads import ANCHORS_EACH, BOX_CHANNELS
+from geoship.layers import read_layers
 
 CARD, WEIGHTS = "card.yaml", "weights.safetensors"
 DEFAULT = "general"
@@ -47,7 +51,18 @@ def model_folder(model: str | Path) -> Path:
 
 def load_model(model: str | Path = DEFAULT) -> Model:
     folder = model_folder(model)
-    return Model(read_yaml(folder / CARD, Card), (folder / WEIGHTS).read_bytes())
+    model = Model(read_yaml(folder / CARD, Card), (folder / WEIGHTS).read_bytes())
+    design = model.card.architecture
+    channels = ANCHORS_EACH[design.head] * (BOX_CHANNELS[design.head] + len(model.card.classes))
+    try:
+        tensors = dict(safetensors.deserialize(model.weights))
+        read_layers(model.weights)
+    except (safetensors.SafetensorError, msgspec.DecodeError, KeyError) as error:
+        raise GeoshipError(f"{folder / WEIGHTS}: damaged, or not geoship's. Copy it again from its run.") from error
+    outputs = [tensor["shape"] for name, tensor in tensors.items() if re.fullmatch(r"outputs\.\d\.bias", name)]
+    if outputs != [[channels]] * len(design.strides) or not (design.anchors or model.card.oriented):
+        raise GeoshipError(f"{folder / CARD}: its classes or network do not fit the weights. Restore the run's card.")
+    return model
 
 
 def read_yaml(path: Path, kind: type[T]) -> T:

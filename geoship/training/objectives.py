@@ -98,7 +98,7 @@ def _misfit(values: Tensor, offset: Tensor, ships: Tensor, stride: int) -> Tenso
     # Left to envelopes alone, a hull could grow as wide as it is long and never turn.
     stubby = (size[:, 1] / size[:, 0] - 0.4).relu() + 0.2 * (norm - 1).abs()
     sizing = (found[:, 2:] / true_size).log().abs() @ values.new_tensor([0.4, 0.2])
-    return 1 - iou + distance + sizing + torch.where(oriented, 0.5 * pointing, 0.5 * stubby)
+    return ships[:, 7] * (1 - iou + sizing) + distance + torch.where(oriented, 0.5 * pointing, 0.5 * stubby)
 
 
 def _judge_anchors(output: Tensor, targets: Targets, recipe: Recipe, level: int) -> Verdict:
@@ -137,7 +137,9 @@ def _judge_anchors(output: Tensor, targets: Targets, recipe: Recipe, level: int)
         finding = finding + functional.softplus(-values[:, 5:].gather(1, ships[ship, 6:7].long())).sum() / 2
     total = (3 * fits.sum()).clamp(min=9 * len(output))
     empty = (trust == 1) & (functional.max_pool2d(wanted.amax(3), 3, 1, 1) == 0)
-    return Verdict(finding / total, 2 * placing.sum() / total, logits.detach().amax(3).sigmoid() * empty)
+    return Verdict(
+        finding / total, 2 * (placing * ships[ship, 7]).sum() / total, logits.detach().amax(3).sigmoid() * empty
+    )
 
 
 def _trust(unlabelled: Tensor, stride: int, lengths: Tensor) -> Tensor:

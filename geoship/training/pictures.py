@@ -1,7 +1,7 @@
 """Chips and scenes alike, as labelled pictures to crop from."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from geoship.datasets.images import image_size
 from geoship.errors import GeoshipError
 from geoship.hulls import Hulls, Image
 from geoship.scene import Reader, Scene, describe
+from geoship.training.pasting import Cutout, Harbour, cut_out
 from geoship.training.recipe import Source
 
 CACHE_BYTES = 6 * 2**30
@@ -54,6 +55,7 @@ class Pictures:
                 where = data / (source.data or " ".join(source.scenes + source.empty))
                 raise GeoshipError(f"{where}: no training images. Give a data set with a `train` split.")
             self.of_source.append(found)
+        self._paste()
         if len(names) > 1:
             raise GeoshipError(f"{data}: the recipe's data sets name different classes. Give them the same `names`.")
         self.names = names.pop() if names else ("ship",)
@@ -61,8 +63,23 @@ class Pictures:
         mean_bytes = np.mean([3 * picture.width * picture.height for picture in self.all])
         self.pixels = lru_cache(max(int(CACHE_BYTES / mean_bytes), 8))(self._pixels)
 
+    def _paste(self) -> None:
+        lenders = [each for source, each in zip(self.sources, self.of_source, strict=True) if source.lends_ships]
+        cutouts = [cutout for each in lenders for picture in each for cutout in cut_out(picture.load(), picture.ships)]
+        rng = np.random.default_rng(0)
+        for source, pictures in zip(self.sources, self.of_source, strict=True):
+            if source.pasted_copies and cutouts:
+                pictures[:] = [copy for each in pictures for copy in _pasted(each, source.pasted_copies, cutouts, rng)]
+
     def _pixels(self, picture: Picture, shrink: int) -> Image:
         return picture.load() if shrink == 1 else shrunk(self.pixels(picture, shrink // 2), 2)
+
+
+def _pasted(picture: Picture, copies: int, cutouts: list[Cutout], rng: np.random.Generator) -> Iterator[Picture]:
+    harbour = Harbour(picture.load(), Hulls.join([picture.ships, picture.doubtful]))
+    for _ in range(copies):
+        image, pasted = harbour.fill(cutouts, rng)
+        yield replace(picture, load=image.view, ships=Hulls.join([picture.ships, pasted]))
 
 
 def _paths(data: Path, patterns: tuple[str, ...]) -> list[Path]:

@@ -24,6 +24,12 @@ class Source(Settings, frozen=True, kw_only=True):
     """How often a crop is placed on a ship."""
     labelled_from_px: float = 0.0
     """Shorter boats may lack a label, so finding one is hardly punished."""
+    exactness: Share = 1.0
+    """How much the labels' sizes count. Lower it where boxes are loose or take in the wake."""
+    lends_ships: bool = False
+    """Whether its ships may be cut out and pasted elsewhere."""
+    pasted_copies: Annotated[int, Meta(ge=0, le=100)] = 0
+    """Train on this many copies of each picture, each with other ships pasted along its shores."""
 
 
 class Augment(Settings, frozen=True, kw_only=True):

@@ -43,8 +43,8 @@ class Crop(NamedTuple):
 class Sample:
     pixels: Image
     ships: Floats
-    """Rows of x, y, length, beam, angle, oriented, class. An upright label turns with its picture, and then says
-    only that the hull's envelope at that angle is this box."""
+    """Rows of x, y, length, beam, angle, oriented, class and exactness. An upright label turns with its picture, and
+    then says only that the hull's envelope at that angle is this box."""
     unlabelled: Floats
     """For each cell, the length under which a detection may be a ship with no label. Infinite where any may be."""
     crops: list[Crop]
@@ -54,7 +54,11 @@ class Sampler:
     def __init__(self, pictures: Pictures, recipe: Recipe):
         self.pictures, self.recipe = pictures, recipe
         self.false_alarms: deque[Spot] = deque(maxlen=REMEMBERED)
-        self._labels = {picture: _rows(picture) for picture in pictures.all}
+        self._labels = {
+            picture: _rows(picture, source.exactness)
+            for source, each in zip(pictures.sources, pictures.of_source, strict=True)
+            for picture in each
+        }
         self._sources = np.cumsum([source.share for source in pictures.sources])
         self._areas = [np.cumsum([p.width * p.height for p in each]) for each in pictures.of_source]
         # The root keeps one marina from standing in for a whole data set.
@@ -154,11 +158,12 @@ class Sampler:
         return rows[shown]
 
 
-def _rows(picture: Picture) -> Floats:
+def _rows(picture: Picture, exactness: float) -> Floats:
     """A picture's labels in the columns of `Sample.ships`. Doubtful places have class -1."""
     hulls = Hulls.join([picture.ships, picture.doubtful])
     label = np.where(np.arange(len(hulls)) < len(picture.ships), hulls.label, -1)
-    return np.column_stack([hulls.centres, hulls.length, hulls.beam, np.nan_to_num(hulls.angle), hulls.oriented, label])
+    box = hulls.centres, hulls.length, hulls.beam, np.nan_to_num(hulls.angle)
+    return np.column_stack([*box, hulls.oriented, label, np.full(len(hulls), exactness)])
 
 
 def _inside(picture: Picture) -> Floats:

@@ -13,21 +13,23 @@ card:
     attention: false
     head: hulls
 rate: 0.004
+decay: 0.04
 epochs: 40
 augment: {fog: 0.2, cloud: 0.1, wear: 0.2}
 sources:
   - {data: chips/masati/data.yaml, share: 14, zoom: [0.6, 1.5], on_ship: 0.75}
-  - {data: chips/google-earth/data.yaml, share: 6, zoom: [0.3, 1.4], on_ship: 0.8}
-  - {data: chips/vhrships/data.yaml, share: 9, zoom: [0.25, 1.4], on_ship: 0.8}
-  - {data: chips/isaid/data.yaml, share: 14, zoom: [0.45, 1.4], on_ship: 0.75}
-  - {data: chips/naval/data.yaml, share: 8, zoom: [0.2, 1.1], on_ship: 0.8, labelled_from_px: 30}
-  - {data: chips/planet-large/data.yaml, share: 4, zoom: [0.25, 1.0], on_ship: 0.7, labelled_from_px: 35}
-  - {data: chips/planet-small/data.yaml, share: 5, zoom: [0.8, 1.4], on_ship: 0.55}
+  - {data: chips/google-earth/data.yaml, share: 6, zoom: [0.3, 1.4], on_ship: 0.8, lends_ships: true}
+  - {data: chips/vhrships/data.yaml, share: 10, zoom: [0.25, 1.4], on_ship: 0.8, lends_ships: true}
+  - {data: chips/isaid/data.yaml, share: 11, zoom: [0.45, 1.4], on_ship: 0.75}
+  - {data: chips/naval/data.yaml, share: 7, zoom: [0.2, 1.1], on_ship: 0.8, labelled_from_px: 30}
+  - {data: chips/planet-large/data.yaml, share: 3, zoom: [0.25, 1.0], on_ship: 0.7, labelled_from_px: 35, exactness: 0.3}
+  - {data: chips/planet-small/data.yaml, share: 7, zoom: [0.8, 1.4], on_ship: 0.45, exactness: 0.4}
   - {data: chips/baltic/data.yaml, share: 1.5, zoom: [0.8, 1.5], on_ship: 0.8, labelled_from_px: 5}
   - {data: chips/negatives/data.yaml, share: 8, zoom: [0.5, 1.4]}
-  - {scenes: [scenes/sentinel2/train/*.tif], share: 17, zoom: [0.7, 1.4], on_ship: 0.45, labelled_from_px: 7}
+  - {scenes: [scenes/sentinel2/train/*.tif], share: 9, zoom: [0.7, 1.4], on_ship: 0.45, labelled_from_px: 8, exactness: 0.25}
+  - {scenes: [scenes/sentinel2/train/*.tif], share: 10, zoom: [0.7, 1.3], on_ship: 0.9, labelled_from_px: 8, pasted_copies: 16}
   - {scenes: [scenes/anchorages/train/*.tif], share: 3.5, zoom: [0.7, 1.4], on_ship: 0.75, labelled_from_px: 7}
-  - {scenes: [scenes/planet/train/*.jpeg], share: 3, zoom: [0.7, 1.4], on_ship: 0.4}
+  - {scenes: [scenes/planet/train/*.jpeg], share: 4, zoom: [0.7, 1.4], on_ship: 0.25, exactness: 0.4}
   - empty:
       - unlabelled/accra.jpg
       - unlabelled/levir_GF1_WFV1_E120*.jpg
@@ -35,6 +37,8 @@ sources:
       - unlabelled/sweden_kustlinje*.jpg
       - unlabelled/sweden_marine_rgb.jpg
       - unlabelled/sweden_vegetationskant*.jpg
-    share: 3
-    labelled_from_px: 7
+    share: 4
+    on_ship: 0.3
+    labelled_from_px: 6
+    pasted_copies: 3
   - {empty: [unlabelled/yucatan*.jpg], share: 2, labelled_from_px: 4}

@@ -29,7 +29,10 @@ def random_model(name):
             value += 0.2 * torch.randn_like(value) * (value.ndim == 1)
         for _ in range(60):  # settles the batch norms
             network(as_input(torch.from_numpy(TILES[0][None, :64, :64].copy())))
-    return Model(Card(name=name, classes=("ship", "barge"), architecture=design, chip_scale=1.25), export(network.eval(), np.stack(TILES)[:, :64, :64]))
+    return Model(
+        Card(name=name, classes=("ship", "barge"), architecture=design, chip_scale=1.25),
+        export(network.eval(), np.stack(TILES)[:, :64, :64]),
+    )
 
 
 def table(hulls):

@@ -59,7 +59,9 @@ def test_the_work_at_640_px_is_as_published(family, gflops):
     network, flops = Network(Architecture(family=family), 1), []
     for conv in network.modules():
         if isinstance(conv, torch.nn.Conv2d):
-            conv.register_forward_hook(lambda conv, _, output: flops.append(2 * output.numel() * conv.weight[0].numel()))
+            conv.register_forward_hook(
+                lambda conv, _, output: flops.append(2 * output.numel() * conv.weight[0].numel())
+            )
     network(torch.zeros(1, 3, 64, 64))
     assert 100 * sum(flops) / 1e9 == pytest.approx(gflops, rel=0.03)
 

@@ -1,0 +1,17 @@
+# geoship train DATA --model models/lsdnet/recipe.yaml -o RUN
+# DATA is the folder of public sets that docs/training.md lists.
+card:
+  name: lsdnet
+  summary: LSDNet as published, for upright boxes in chips like those of VRS-SD v2.
+  architecture: {family: lsdnet, activation: leaky}
+  chip_scale: 1.5
+batch: 16
+rate: 0.002
+decay: 0.1
+mined: 0.15
+augment: {mosaic: [0.35, 0.6], rotation_deg: 4, tone: 0.3, fog: 0.4, wear: 0.05}
+sources:
+  - {data: chips/masati/data.yaml, share: 86, zoom: [0.7, 1.35], on_ship: 0.8}
+  - {data: chips/google-earth/data.yaml, share: 4, zoom: [0.25, 0.8], on_ship: 0.9}
+  - {data: chips/vhrships/data.yaml, share: 6, zoom: [0.25, 0.8], on_ship: 0.9}
+  - {data: chips/negatives/data.yaml, share: 4, zoom: [0.5, 1.0]}
