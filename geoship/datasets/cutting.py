@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 import shapely
 from geopandas import GeoDataFrame
-from numpy.typing import NDArray
 
-from geoship.datasets.chips import Cutter
+from geoship.datasets.chips import Chip, Cutter
 from geoship.datasets.placing import split_by_place
 from geoship.datasets.shapes import footprint_tree, labels_by_scene, namesake, read_scenes
 from geoship.datasets.writing import check_folder, staged, write_labels, write_yolo_settings, yolo_paths
@@ -55,25 +54,44 @@ def cut_chips(
     for name in sorted(scenes.keys() - rows.keys()):
         log.warning("%s: left out, as no label lies in it.", name)
 
-    rng = np.random.default_rng(seed)
+    stems = [re.sub(r"[^\w-]+", "_", Path(name).stem) for name in rows]
+    if len(set(map(str.casefold, stems))) < len(stems):
+        stems = [f"{stem}-{number}" for number, stem in enumerate(stems, 1)]
     with staged(output) as draft:
-        stems = [re.sub(r"[^\w-]+", "_", Path(name).stem) for name in rows]
-        if len(set(map(str.casefold, stems))) < len(stems):
-            stems = [f"{stem}-{number}" for number, stem in enumerate(stems, 1)]
-        chips = []
-        for (name, its), stem in zip(rows.items(), stems, strict=True):
-            chips += Cutter(scenes[name], its, names, draft / stem).cut(areas[name], size, negatives, rng)
-        ships = np.array([len(chip.hulls) for chip in chips], int)
-        splits = split_by_place(np.array([chip.footprint for chip in chips]), ships, val_share, rng)
-        for chip, split in zip(chips, splits.tolist(), strict=True):
-            if split:
-                image, label_file = yolo_paths(draft, split, chip.image.name)
-                chip.image.rename(image)
-                write_labels(label_file, chip.hulls, *chip.size)
-            else:
-                chip.image.unlink()
-        write_yolo_settings(draft, sorted(set(splits.tolist()) - {""}), names)
-    _summarise(output, splits, ships, val_share, rows)
+        cutters = [
+            Cutter(scenes[name], areas[name], its, names, draft / stem, size)
+            for (name, its), stem in zip(rows.items(), stems, strict=True)
+        ]
+        _cut_and_split(cutters, negatives, val_share, np.random.default_rng(seed))
+        for chip in _chips(cutters, ""):
+            chip.image.unlink()
+        for chip in _chips(cutters, "train", "val"):
+            image, label_file = yolo_paths(draft, chip.split, chip.image.name)
+            chip.image.rename(image)
+            left, top, right, bottom = chip.box.bounds
+            write_labels(label_file, chip.hulls, right - left, bottom - top)
+        write_yolo_settings(draft, [split for split in ("train", "val") if _chips(cutters, split)], names)
+    _summarise(output, cutters, val_share, rows)
+
+
+def _cut_and_split(cutters: Sequence[Cutter], negatives: float, val_share: float, rng: np.random.Generator) -> None:
+    for cutter in cutters:
+        cutter.cut_around_rows("train", np.empty(0, object), rng)
+        cutter.cut_empty(round(negatives * max(len(cutter.chips), 1)), rng)
+    chips = _chips(cutters, "train")
+    footprints, ships = np.array([chip.footprint for chip in chips]), np.array([len(chip.hulls) for chip in chips])
+    for chip, split in zip(chips, split_by_place(footprints, ships, val_share, rng).tolist(), strict=True):
+        chip.split = split
+    # The rows of a chip that lay across the cut get new chips, on whichever side has room.
+    for split, other in (("train", "val"), ("val", "train")):
+        taken = GeoDataFrame(geometry=[chip.footprint for chip in _chips(cutters, other)], crs=4326)
+        for cutter in cutters:
+            if len(cutter.left_out()):
+                cutter.cut_around_rows(split, _in_pixels(taken, cutter.scene).geometry.to_numpy(), rng)
+
+
+def _chips(cutters: Sequence[Cutter], *splits: str) -> list[Chip]:
+    return [chip for cutter in cutters for chip in cutter.chips if chip.split in splits]
 
 
 def _name_scenes(
@@ -97,13 +115,18 @@ def _name_scenes(
     return named, areas
 
 
+def _in_pixels(frame: GeoDataFrame, scene: Scene) -> GeoDataFrame:
+    """The rows near a scene. Far from it, its projection may fail."""
+    near = GeoDataFrame(geometry=[footprint_of(scene, shapely.box(0, 0, scene.width, scene.height))], crs=4326)
+    frame = frame.iloc[np.unique(footprint_tree(near).query(frame.geometry.to_numpy())[0])]
+    shapes = shapely.make_valid(shapely.transform(frame.geometry.to_numpy(), scene.to_pixels))
+    return frame.set_geometry(shapes).set_crs(None, allow_override=True)
+
+
 def _on_scene(labels: GeoDataFrame, scene: Scene, area: shapely.Geometry) -> GeoDataFrame:
-    """The rows that touch the labelled area, in the scene's pixels."""
-    # Far from the scene its projection may fail, so those rows go first.
-    near = GeoDataFrame(geometry=[footprint_of(scene, area)], crs=4326)
-    labels = labels.iloc[np.unique(footprint_tree(near).query(labels.geometry.to_numpy())[0])]
-    shapes = shapely.make_valid(shapely.transform(labels.geometry.to_numpy(), scene.to_pixels))
-    rows = labels.set_geometry(shapes).set_crs(None, allow_override=True)[shapely.intersects(area, shapes)]
+    """The rows that reach into the labelled area, in the scene's pixels."""
+    rows = _in_pixels(labels, scene)
+    rows = rows[rows.intersects(area) & ~rows.touches(area)]
     bounds = rows.bounds.to_numpy()
     for faulty, fault in (
         (rows.area.to_numpy() == 0, "is a point or a line. Draw each ship as a polygon"),
@@ -115,18 +138,13 @@ def _on_scene(labels: GeoDataFrame, scene: Scene, area: shapely.Geometry) -> Geo
     return rows
 
 
-def _summarise(
-    output: Path, splits: NDArray[np.str_], ships: NDArray[np.integer], val_share: float, rows: dict[str, GeoDataFrame]
-) -> None:
-    parts = [
-        f"{(splits == split).sum()} {split} chips ({ships[splits == split].sum()} labels, "
-        f"{(ships[splits == split] == 0).sum()} empty)"
-        for split in ("train", "val")
-    ]
+def _summarise(output: Path, cutters: Sequence[Cutter], val_share: float, rows: dict[str, GeoDataFrame]) -> None:
+    ships = {split: [len(chip.hulls) for chip in _chips(cutters, split)] for split in ("train", "val")}
+    parts = (f"{len(its)} {split} chips ({sum(its)} labels, {its.count(0)} empty)" for split, its in ships.items())
     log.info("%s: %s.", output / "data.yaml", " and ".join(parts))
-    if dropped := (splits == "").sum():
-        log.info("Left out %d chips that would have shared ground with val.", dropped)
-    if val_share and not ships[splits == "val"].any():
+    if lost := sum(len(cutter.left_out()) for cutter in cutters):
+        log.warning("%d rows between train and val are whole in no chip. A smaller --size loses fewer.", lost)
+    if val_share and not any(ships["val"]):
         log.warning("Too few places to hold ships out for val. Add a scene, or use a smaller --size.")
     if unreviewed := sum((its["review"] == "unreviewed").sum() for its in rows.values()):
         log.warning("%d unreviewed rows are neither ships nor sea. Chips avoid them, or black them out.", unreviewed)

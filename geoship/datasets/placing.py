@@ -11,34 +11,39 @@ Windows = NDArray[np.int64]
 """Rows of (left, top, right, bottom) in pixels."""
 
 TRIES = 24
+EXTREMES = ((0, 0), (0, 1), (1, 0), (1, 1))
 MARGIN_PX = 4
 
 
 def windows_around(
-    targets: Shapes, avoided: Shapes, size: int, scene: tuple[int, int], rng: np.random.Generator
+    targets: Shapes, avoided: Shapes, forbidden: Shapes, size: int, scene: tuple[int, int], rng: np.random.Generator
 ) -> Windows:
     """Few windows that between them hold every target whole, each at a random offset so that no ship is central.
 
-    Of some tries, the best has the fewest `avoided` shapes, and then holds the most new targets and cuts the fewest.
+    Of the tries that touch nothing `forbidden`, the best has the fewest `avoided` shapes, and then holds the most new
+    targets and cuts the fewest. A target with no such try is left out.
     """
     bounds = shapely.bounds(targets).clip(0, np.tile(scene, 2))
-    boxes = shapely.box(*bounds.T)
-    tree, avoided_tree = shapely.STRtree(boxes), shapely.STRtree(avoided)
+    tree, avoided_tree, forbidden_tree = map(shapely.STRtree, (shapely.box(*bounds.T), avoided, forbidden))
     held, windows = np.zeros(len(targets), bool), []
     for index in np.lexsort(bounds.T[:2]):
         if held[index]:
             continue
         low, high = np.floor(bounds[index, :2]) - MARGIN_PX, np.ceil(bounds[index, 2:]) + MARGIN_PX
         side = np.minimum(max(size, *(high - low)), scene).astype(int)
-        corners = rng.integers(np.minimum(high - side, low), low, (TRIES, 2), endpoint=True).clip(0, scene - side)
+        # Near forbidden ground only a window that is pushed right over will do.
+        shares = np.vstack([rng.random((TRIES, 2)), EXTREMES if len(forbidden) else np.empty((0, 2))])
+        corners = np.rint(low + shares * (high - side - low)).astype(int).clip(0, scene - side)
         tries = np.hstack([corners, corners + side])
-        shapes = shapely.box(*tries.T)
-        holder, whole = tree.query(shapes, "covers")
-        cut = np.bincount(tree.query(shapes)[0], minlength=TRIES) - np.bincount(holder, minlength=TRIES)
-        gain = np.bincount(holder, ~held[whole], TRIES) - cut
-        best = np.lexsort((-gain, np.bincount(avoided_tree.query(shapes, "intersects")[0], minlength=TRIES)))[0]
-        held[whole[holder == best]] = True
-        windows.append(tries[best])
+        tries = np.delete(tries, forbidden_tree.query(shapely.box(*tries.T), "intersects")[0], axis=0)
+        if count := len(tries):
+            shapes = shapely.box(*tries.T)
+            holder, whole = tree.query(shapes, "covers")
+            cut = np.bincount(tree.query(shapes)[0], minlength=count) - np.bincount(holder, minlength=count)
+            gain = np.bincount(holder, ~held[whole], count) - cut
+            best = np.lexsort((-gain, np.bincount(avoided_tree.query(shapes, "intersects")[0], minlength=count)))[0]
+            held[whole[holder == best]] = True
+            windows.append(tries[best])
     return np.array(windows, np.int64).reshape(-1, 4)
 
 
@@ -62,7 +67,7 @@ def split_by_place(
     """`train` or `val` for each chip, or "" for one that must go. Footprints are in degrees.
 
     Chips that overlap, on whatever date, form one place, and whole places go to val until it has its share of the
-    ships and of the empty chips. If none is small enough, val takes the west of one, and the chips along the cut go.
+    ships and of the empty chips. If none is small enough, val takes an end of one, and the chips along the cut go.
     """
     turned = shapely.transform(footprints, lambda lonlat: lonlat + np.array([360, 0]))
     one, other = shapely.STRtree(np.concatenate([footprints, turned])).query(footprints, "intersects") % len(ships)
@@ -71,24 +76,32 @@ def split_by_place(
     in_val = np.zeros(len(count), bool)
     for sizes in (weight, np.where(weight > 0, 0, count)):
         wanted = val_share * sizes.sum()
+        slack = wanted / 4 + 0.5
         for place in rng.permutation(np.flatnonzero(sizes)):
-            if sizes[place] < 2 * wanted and sizes[place] <= wanted + 0.25 * val_share * sizes.sum() + 0.5:
+            if sizes[place] < 2 * wanted and sizes[place] <= wanted + slack:
                 in_val[place], wanted = True, wanted - sizes[place]
     val = in_val[places]
     if val_share and ships[val].sum() < val_share * ships.sum() / 2:
-        val = _with_a_cut(val, places == np.where(in_val, 0, weight).argmax(), footprints, ships, val_share)
+        chips = np.flatnonzero(places == np.where(in_val, 0, weight).argmax())
+        val[chips] = _one_end(footprints[chips], ships[chips], val_share * ships.sum() - ships[val].sum())
     splits = np.where(val, "val", "train")
     splits[one[val[other] & ~val[one]]] = ""
     return splits if ships[splits == "train"].any() else np.full(len(ships), "train")
 
 
-def _with_a_cut(
-    val: NDArray[np.bool_], place: NDArray[np.bool_], footprints: Shapes, ships: NDArray[np.integer], val_share: float
-) -> NDArray[np.bool_]:
-    chips = np.flatnonzero(place)
-    chips = chips[np.argsort(shapely.bounds(footprints[chips])[:, 0], kind="stable")]
-    before = ships[val].sum() + np.cumsum(ships[chips]) - ships[chips]
-    return val | np.isin(np.arange(len(val)), chips[before < val_share * ships.sum()])
+def _one_end(footprints: Shapes, ships: NDArray[np.integer], wanted: float) -> NDArray[np.bool_]:
+    """The chips at the end of a place, of its four, where a cut holds nearest `wanted` ships and crosses fewest."""
+    one, other = shapely.STRtree(footprints).query(footprints, "intersects")
+    cuts = []
+    for edge in (shapely.bounds(footprints) * [1, 1, -1, -1]).T:
+        rank = np.argsort(np.argsort(edge, kind="stable"))
+        first_touched = rank.copy()
+        np.minimum.at(first_touched, one, rank[other])
+        held = np.bincount(rank, ships).cumsum()
+        crossed = np.bincount(first_touched, ships, len(ships)).cumsum() - held
+        cost = np.where(held > 0, np.abs(held - wanted) + crossed / 2, np.inf)
+        cuts.append((cost.min(), rank <= cost.argmin()))
+    return min(cuts, key=lambda cut: cut[0])[1]
 
 
 def _components(one: NDArray[np.intp], other: NDArray[np.intp], count: int) -> NDArray[np.intp]:

@@ -58,7 +58,7 @@ def yolo_paths(root: Path, split: str, name: str) -> tuple[Path, Path]:
     return image, labels
 
 
-def write_labels(path: Path, hulls: Hulls, width: int, height: int) -> None:
+def write_labels(path: Path, hulls: Hulls, width: float, height: float) -> None:
     """Upright rows for upright hulls and oriented rows for the rest, with corners kept inside the image."""
     boxes = np.column_stack([hulls.x, hulls.y, hulls.length, hulls.beam]) / [width, height, width, height]
     corners = (hulls.corners() / [width, height]).clip(0, 1).reshape(-1, 8)

@@ -71,7 +71,7 @@ def _curves(truth: Boxes, found: Boxes, partners: Indices, names: Sequence[str],
     for axes, x, y in ((pr, "Recall", "Precision"), (f1, "Score threshold", "F1")):
         axes.set(xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, 1.02), title=f"{y} at IoU 0.5, on {scores.images} images")
         axes.grid(alpha=0.25)
-        axes.legend(loc="lower left", frameon=False)
+        axes.legend(loc="lower left" if axes is pr else "lower center")
     return figures
 
 
