@@ -1,5 +1,6 @@
 """Everything that is decided about a scene before its pixels are searched."""
 
+import logging
 import math
 from collections.abc import Sequence
 from contextlib import closing
@@ -113,7 +114,7 @@ def survey(
     time: datetime | None = None,
     aoi: str | Path | None = None,
 ) -> Scene:
-    """As `describe`, but a readable scene that is too coarse or has no georeferencing is returned with its `refusal`."""
+    """As `describe`, but a scene that is too coarse or has no georeferencing is returned with its `refusal`."""
     source = str(source) if is_remote(str(source)) else absolute(source)
     shown = safe_source(source)
     if gsd is not None and not 0.001 <= gsd < math.inf:
@@ -129,6 +130,8 @@ def survey(
         lacks = (
             "no CRS" if not stack.first.crs and not stack.first.transform.is_identity else "no usable georeferencing"
         )
+    if gsd and grid.crs and not math.isclose(gsd, gsd_m, rel_tol=0.1):
+        logging.getLogger("geoship").warning("%s: --gsd is not used: it has %.3g m pixels on the map.", shown, gsd_m)
     refusal = None
     if math.isnan(gsd_m):
         refusal = f"it has {lacks}. Add that (gdal_edit), or give --gsd METRES for results in pixel coordinates."
@@ -196,11 +199,10 @@ def _choose_recipe(shown: str, product: Product, stack: Stack, window: Window, g
         if stack.dtype != np.uint8:
             recipe = replace(recipe, levels=choose_levels(values[:, :3], product.metadata.units, gsd_m))
             _check_values(shown, product, file, recipe, values[:, :3])
-    if recipe.masked or len(recipe.bands) > 3:
+    nodata = file.nodatavals[red - 1]
+    if nodata is None and (recipe.masked or len(recipe.bands) > 3):
         return recipe
-    return replace(
-        recipe, fills=choose_fills(stack, file.nodatavals[red - 1], window, np.nan_to_num(gsd_m, nan=1), sequential)
-    )
+    return replace(recipe, fills=choose_fills(stack, nodata, window, np.nan_to_num(gsd_m, nan=1), sequential))
 
 
 def _check_values(

@@ -52,22 +52,16 @@ def find_scenes(inputs: Iterable[str | Path]) -> list[str]:
         ):
             paths += [line] if is_remote(line) else _matches(line)
     # A shell turns `product/*` into every file of the product.
-    named = _without_parts([path for path in paths if not SIDECAR.search(name_of(path)) or _is_safe(path)]) or paths
-    scenes = [scene for path in named for scene in _inside(path)]
-    return list(dict.fromkeys(scenes))
+    products, others = _split_products(paths)
+    named = _without_parts([path for path in others if not SIDECAR.search(name_of(path))]) + products or paths
+    return list(dict.fromkeys(scene for path in named for scene in _inside(path)))
 
 
 def scenes_among(files: Sequence[str]) -> list[str]:
     """Of the files under a folder: each Sentinel-2 product's folder, each archive, and each scene's raster."""
-    products = {Path(path).parent for path in files if _is_safe(path)}
-    loose = [
-        path
-        for path in files
-        if suffix_of(path) in RASTERS + ARCHIVES
-        and not SIDECAR.search(name_of(path))
-        and products.isdisjoint(Path(path).parents)
-    ]
-    return sorted([*map(str, products), *_without_parts(loose)])
+    products, others = _split_products(files)
+    loose = [path for path in others if suffix_of(path) in RASTERS + ARCHIVES and not SIDECAR.search(name_of(path))]
+    return sorted(products + _without_parts(loose))
 
 
 def band_files(files: Iterable[str], scene: str | None = None) -> dict[str, BandFile]:
@@ -107,8 +101,10 @@ def _without_parts(paths: list[str]) -> list[str]:
     return [path for path in paths if path not in parts]
 
 
-def _is_safe(path: str) -> bool:
-    return bool(SAFE_METADATA.fullmatch(name_of(path)))
+def _split_products(paths: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The folders of Sentinel-2 products, known by their metadata, and the paths that are in none of them."""
+    folders = {Path(path).parent for path in paths if SAFE_METADATA.fullmatch(name_of(path)) and not is_remote(path)}
+    return sorted(map(str, folders)), [path for path in paths if folders.isdisjoint(Path(path).parents)]
 
 
 def _inside(path: str) -> list[str]:

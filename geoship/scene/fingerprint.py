@@ -1,6 +1,7 @@
 """A name for a scene's pixels and place that does not depend on its path, and costs no decoding."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import product
@@ -14,7 +15,7 @@ from xxhash import xxh3_128
 from geoship.errors import GeoshipError, UnreadableError
 from geoship.scene.files import is_file, open_bytes
 from geoship.scene.grid import Grid
-from geoship.scene.rasters import block_layout, open_raster, strictly, vrt_sources
+from geoship.scene.rasters import block_layout, open_raster, strictly, tiff_block, vrt_sources
 from geoship.scene.remote import fetch, is_remote
 from geoship.scene.sampling import sample
 from geoship.scene.stack import Band, Stack
@@ -35,6 +36,8 @@ def fingerprint(files: Sequence[str], grid: Grid) -> str:
                 digest.update(repr((file.shape, file.dtypes, file.nodatavals, palette)).encode())
                 for chunk in _remote(source, file) if is_remote(source) else _local(source, file):
                     digest.update(chunk)
+                if file.driver == "VRT" and any(re.match(r"/vsi(?!zip|tar)|\w+://", name) for name in file.files):
+                    digest.update(_sampled(source, file))
     return digest.hexdigest()
 
 
@@ -74,8 +77,12 @@ def _remote(url: str, file: DatasetReader) -> Iterator[bytes]:
         yield headers["ETag"].encode()
         return
     yield str(headers and headers["Last-Modified"]).encode()
-    with closing(Stack([Band(url, min(number, file.count)) for number in (1, 2, 3)])) as stack:
-        yield sample(stack, Window(0, 0, file.width, file.height), *block_layout(url, file)).tobytes()
+    yield _sampled(url, file)
+
+
+def _sampled(path: str, file: DatasetReader) -> bytes:
+    with closing(Stack([Band(path, min(number, file.count)) for number in (1, 2, 3)])) as stack:
+        return sample(stack, Window(0, 0, file.width, file.height), *block_layout(path, file)).tobytes()
 
 
 def _blocks(file: DatasetReader) -> list[tuple[int, int]]:
@@ -84,10 +91,4 @@ def _blocks(file: DatasetReader) -> list[tuple[int, int]]:
     bands = [1] if file.interleaving == Interleaving.pixel else file.indexes
     if file.driver != "GTiff" or rows * columns * len(bands) > MOST_BLOCKS:
         return []
-    return [
-        (
-            int(file.get_tag_item(f"BLOCK_OFFSET_{column}_{row}", "TIFF", band) or 0),
-            int(file.get_tag_item(f"BLOCK_SIZE_{column}_{row}", "TIFF", band) or 0),
-        )
-        for band, row, column in product(bands, range(rows), range(columns))
-    ]
+    return [tiff_block(file, *block) for block in product(bands, range(rows), range(columns))]

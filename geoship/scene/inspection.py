@@ -80,8 +80,7 @@ def write_preview(scene: Scene, path: Path) -> None:
         raise GeoshipError(f"{path}: cannot write a preview there. Name a .png file in a folder that exists.")
     if path.exists() and Path(scene.source).exists() and path.samefile(scene.source):
         raise GeoshipError(f"{path}: the preview would replace the scene. Name another file.")
-    whole = scene.area is None or scene.area.is_empty
-    left, top, right, bottom = (0, 0, scene.width, scene.height) if whole else map(round, scene.area.bounds)
+    left, top, right, bottom = map(round, scene.area.bounds) if scene.area else (0, 0, scene.width, scene.height)
     window = Window(left, top, max(right - left, 1), max(bottom - top, 1))
     with Reader(scene) as reader:
         patch = reader.read(window, math.ceil(max(window.width, window.height) / PREVIEW_PX))

@@ -86,7 +86,7 @@ def _text(pattern: str, files: list[str]) -> str:
 def _sentinel_2(path: str) -> Metadata:
     granule = next((folder for folder in Path(path).parents[:3] if folder.parent.name == "GRANULE"), None)
     files = [*files_under(str(granule)), *beside(str(granule.parent))] if granule else beside(path)
-    # The time in a name is that of the whole pass, up to a quarter of an hour off. It only shows whose metadata this is.
+    # The time in a name is that of the whole pass, minutes off. It only shows whose metadata this is.
     acquired = parse_time(value_of("SENSING_TIME", _text(r"(MTD_TL|granule_metadata)\.xml", files)))
     stamp = re.search(r"\d{8}T\d{6}", name_of(path))
     started = parse_time(stamp and stamp[0])

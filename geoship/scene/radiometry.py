@@ -55,8 +55,8 @@ def choose_levels(values: NDArray[np.float32], units: Units | None, gsd_m: float
     if not len(values):
         return _of_units(units or Units(1 / QUANTUM, 0, "assumed, as no valid pixel was sampled"))
     red, green, blue = values.T
-    darkest, dark = np.percentile(np.minimum(np.minimum(red, green), blue), [0.1, 5]).tolist()
-    sea, bright, glint, top = np.percentile(np.maximum(np.maximum(red, green), blue), [10, 98, 99.99, 100]).tolist()
+    darkest, dark = _percentiles(np.minimum(np.minimum(red, green), blue), 0.1, 5)
+    sea, bright, glint, top = _percentiles(np.maximum(np.maximum(red, green), blue), 10, 98, 99.99, 100)
     # Metadata outlives the values that it was written for: mirrors apply the offset, and users rescale.
     if (
         units
@@ -69,7 +69,7 @@ def choose_levels(values: NDArray[np.float32], units: Units | None, gsd_m: float
         steps = values[:4096] * 255
         if top <= 1 and np.allclose(steps, steps.round(), atol=1e-3):
             return Levels(0, 1, "8-bit values divided by 255")
-        return _of_units(Units(1, -_added(darkest), "estimated"))
+        return _of_units(Units(1, -_added(values), "estimated"))
     if top <= 255:
         return Levels(0, 255, "8-bit values in a wider type")
     if darkest > WHITE_REFLECTANCE * QUANTUM or bright > 1.4 * QUANTUM or glint > 2.5 * QUANTUM:
@@ -77,13 +77,22 @@ def choose_levels(values: NDArray[np.float32], units: Units | None, gsd_m: float
         return Levels(0, max(bright, 2 * sea, glint / 2), "estimated: 16-bit counts")
     # Open sea alone looks the same in counts and in reflectance, so it takes land or fine pixels to tell.
     if top <= ELEVEN_BITS and (bright > max(4 * sea, 500) or gsd_m < FINE_GSD_M):
-        return Levels(0, max(bright, min(10 * sea, ELEVEN_BITS), 500), "estimated: 11-bit counts")
-    return _of_units(Units(1 / QUANTUM, -_added(darkest / QUANTUM), "estimated"))
+        return Levels(0, max(bright, min(6 * sea, ELEVEN_BITS), 500), "estimated: 11-bit counts")
+    return _of_units(Units(1 / QUANTUM, -_added(values / QUANTUM), "estimated"))
 
 
-def _added(darkest: float) -> float:
-    """Sentinel-2 has added 0.1 to its reflectances since 2022. A haze that bright is better taken off too."""
-    return 0.1 if darkest >= 0.09 else 0
+def _percentiles(values: NDArray[np.floating], *percents: float) -> list[float]:
+    # numpy's own takes longer to import its masked arrays than this takes to run.
+    return np.sort(values)[[round(percent / 100 * (len(values) - 1)) for percent in percents]].tolist()
+
+
+def _added(reflectance: NDArray[np.floating]) -> float:
+    """Sentinel-2 has added 0.1 to its reflectances since 2022. A haze that bright is better taken off too.
+
+    A desert is as bright, but red, and the sea beside it may not have been sampled.
+    """
+    red, green, blue = (_percentiles(band, 0.1)[0] for band in reflectance.T)
+    return 0.1 if min(red, green, blue) >= 0.098 and red < 1.15 * blue else 0
 
 
 def _of_units(units: Units) -> Levels:
@@ -93,7 +102,7 @@ def _of_units(units: Units) -> Levels:
 
 def looks_swapped(values: NDArray[np.float32], levels: Levels) -> bool:
     """Air and water leave the darkest pixels bluer than red. Far redder, and "red" is probably blue."""
-    red, _, blue = np.percentile(values, 2, axis=0) if len(values) else (0, 0, 0)
+    red, _, blue = (_percentiles(band, 2)[0] if len(band) else 0 for band in values.T)
     return bool(red - blue > 0.05 * (levels.white - levels.black))
 
 

@@ -1,7 +1,6 @@
 """Opening rasters with GDAL: only plain formats, no connection unasked, and no damage passed over."""
 
 import logging
-import os
 import re
 import threading
 import warnings
@@ -50,10 +49,12 @@ def strictly() -> Iterator[None]:
     with rasterio.Env(
         GDAL_NUM_THREADS=1,
         GDAL_ERROR_ON_LIBJPEG_WARNING=True,
+        # This shortcut reads a truncated PNG with no complaint.
+        GDAL_PNG_WHOLE_IMAGE_OPTIM=False,
         GDAL_HTTP_LOW_SPEED_TIME=STALLED_S,
         GDAL_HTTP_LOW_SPEED_LIMIT=1,
         # Otherwise the process remembers a URL's bytes, and its failures, for ever.
-        CPL_VSIL_CURL_NON_CACHED="/vsicurl/:/vsis3/",
+        CPL_VSIL_CURL_NON_CACHED="/vsicurl:/vsis3/",
         **retry_options(),
     ):
         yield
@@ -63,10 +64,7 @@ def strictly() -> Iterator[None]:
 
 def open_raster(path: str) -> DatasetReader:
     """Close it with `close` or `closing`: rasterio's own `with` ties a handle to one thread."""
-    if is_remote(path):
-        drivers = [*DRIVERS, "VRT"]
-    else:
-        drivers = ["VRT"] if vrt_sources(path) is not None else DRIVERS
+    drivers = [*DRIVERS, "VRT"] if is_remote(path) or vrt_sources(path) is not None else DRIVERS
     try:
         with strictly():
             return DatasetReader(gdal_path(path), driver=drivers, sharing=False)
@@ -124,15 +122,14 @@ def _start(path: str) -> bytes:
 
 
 def _explain(path: str, cause: str) -> GeoshipError:
-    shown = safe_source(path)
-    if not is_remote(path):
-        if _start(path).startswith(MAGIC):
-            return UnreadableError(f"{shown}: the file is truncated or corrupt ({cause}). Copy or download it again.")
-    elif "not recognized as" not in cause:
-        keys = "AWS_ACCESS_KEY_ID" in os.environ or not path.startswith("s3")
-        fix = "Check the address and your access" if keys else "For a public bucket, set AWS_NO_SIGN_REQUEST=YES"
+    shown, remote = safe_source(path), is_remote(path)
+    if re.search("TIFF[A-Z]|libjpeg|libpng", cause) if remote else _start(path).startswith(MAGIC):
+        fix = "Run again, in case the server failed" if remote else "Copy or download it again"
+        return UnreadableError(f"{shown}: the file is truncated or corrupt ({cause.removeprefix('vsicurl ')}). {fix}.")
+    if remote and "not recognized as" not in cause:
+        hint = "; a public bucket needs AWS_NO_SIGN_REQUEST=YES" if path.startswith("s3") else ""
         kind = GeoshipError if re.search(r"code: 4\d\d|not exist|credentials|denied", cause, re.I) else UnreadableError
-        return kind(f"{shown}: could not be fetched ({cause}). {fix}.")
+        return kind(f"{shown}: could not be fetched ({cause}). Check the address and your access{hint}.")
     return GeoshipError(f"{shown}: not a raster that geoship reads. Give a GeoTIFF, JPEG 2000, JPEG, PNG or VRT file.")
 
 
@@ -146,9 +143,12 @@ def block_layout(path: str, file: DatasetReader) -> tuple[tuple[int, int], bool]
                 (rows, columns), sequential = block_layout(source, inner)
                 return (rows, file.width if columns >= inner.width else columns), sequential
     # GDAL shows a compressed TIFF of one strip as rows, all but the first of which have no place in the file.
-    one_strip = file.driver == "GTiff" and rows == 1 < file.height and _placed(file, 0) and not _placed(file, 1)
+    in_rows = file.driver == "GTiff" and rows == 1 < file.height
+    one_strip = in_rows and tiff_block(file, 1, 0, 0)[0] > 0 == tiff_block(file, 1, 1, 0)[0]
     return (rows, columns), file.driver in SEQUENTIAL_DRIVERS or one_strip
 
 
-def _placed(file: DatasetReader, row: int) -> bool:
-    return file.get_tag_item(f"BLOCK_OFFSET_0_{row}", "TIFF", 1) is not None
+def tiff_block(file: DatasetReader, band: int, row: int, column: int) -> tuple[int, int]:
+    """Its offset and size in bytes, or zeros if it is not in the file."""
+    offset, size = (file.get_tag_item(f"BLOCK_{what}_{column}_{row}", "TIFF", band) for what in ("OFFSET", "SIZE"))
+    return int(offset or 0), int(size or 0)

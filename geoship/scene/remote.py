@@ -4,10 +4,13 @@ import os
 import re
 import time
 from base64 import b64encode
-from email.message import Message
-from urllib.parse import unquote
+from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote
 
 from geoship.errors import GeoshipError, UnreadableError
+
+if TYPE_CHECKING:
+    from email.message import Message
 
 RETRIES = {"GDAL_HTTP_MAX_RETRY": "3", "GDAL_HTTP_RETRY_DELAY": "0.5", "GDAL_HTTP_CONNECTTIMEOUT": "15"}
 """Defaults for GDAL's requests and ours. An environment variable of the same name wins."""
@@ -36,7 +39,13 @@ def gdal_url(url: str) -> str:
     scheme, _, rest = url.partition("://")
     if scheme.lower() not in ("http", "https", "s3"):
         raise GeoshipError(f"{safe_source(url)}: this kind of address is not supported. Use https://, s3:// or a path.")
-    return f"/vsis3/{rest}" if scheme.lower() == "s3" else f"/vsicurl/{scheme.lower()}://{rest}"
+    if scheme.lower() == "s3":
+        return f"/vsis3/{rest}"
+    url = f"{scheme.lower()}://{rest}"
+    # These carry their own georeferencing, and GDAL would spend dozens of requests on looking for sidecar files.
+    if safe_source(url).lower().endswith((".tif", ".tiff", ".jp2")):
+        return f"/vsicurl?empty_dir=yes&url={quote(url, safe='')}"
+    return f"/vsicurl/{url}"
 
 
 def retry_options() -> dict[str, str]:
@@ -54,7 +63,7 @@ def check_link(document: str, link: str) -> None:
         )
 
 
-def fetch(url: str, *, first_byte: bool = False) -> tuple[bytes, Message]:
+def fetch(url: str, *, first_byte: bool = False) -> tuple[bytes, "Message"]:
     """The body and headers of a small document. GeoshipError if it is refused, UnreadableError if out of reach."""
     from http.client import HTTPException
     from urllib.error import HTTPError

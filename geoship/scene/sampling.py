@@ -6,9 +6,10 @@ from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
+from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from geoship.scene.rasters import GDAL_ERRORS
+from geoship.scene.rasters import GDAL_ERRORS, tiff_block
 from geoship.scene.stack import Stack
 
 DECODED_PX = 3 * 2**20
@@ -23,7 +24,7 @@ def sample(stack: Stack, window: Window, block_shape: tuple[int, int], sequentia
     """Valid pixels x bands. Whole rows are taken, so that consecutive pixels are neighbours."""
     if len(values := _from_overview(stack, window)) > KEPT_PX / 16:
         return values
-    cells = list(_cells(window, block_shape))
+    cells = _telling_first(stack.first, list(_cells(window, block_shape)))
     parts, valid, searched, top = [values[:0]], 0.0, 0, 0.0
     step = math.ceil(min(window.width * window.height, DECODED_PX) / KEPT_PX)
     for cell in sorted(cells, key=lambda cell: cell.row_off) if sequential else cells:
@@ -50,6 +51,17 @@ def _from_overview(stack: Stack, window: Window) -> NDArray[np.float32]:
     return np.empty((0, stack.count), np.float32)
 
 
+def _telling_first(file: DatasetReader, cells: list[Window]) -> list[Window]:
+    """In a compressed TIFF the largest block shows land, if any does, and a small one that is not empty shows sea."""
+    if file.driver != "GTiff" or not file.compression:
+        return cells
+    rows, columns = file.block_shapes[0]
+    sizes = {cell: tiff_block(file, 1, cell.row_off // rows, cell.col_off // columns)[1] for cell in cells}
+    least = max(sizes.values()) / 20
+    ranked = sorted((cell for cell in cells if sizes[cell] >= least), key=sizes.__getitem__)
+    return list(dict.fromkeys([ranked[-1], ranked[len(ranked) // 4], *cells]))
+
+
 def _cells(window: Window, block_shape: tuple[int, int]) -> Iterator[Window]:
     """Groups of whole blocks, in an order that is spread evenly wherever it is cut off."""
     rows, columns = block_shape
@@ -69,5 +81,5 @@ def _valid(stack: Stack, raw: NDArray[np.generic]) -> NDArray[np.float32]:
     values = raw.reshape(-1, stack.count).astype(np.float32)
     red, green, blue = values.T[:3]
     fills = [0, stack.first.nodata or 0, *([65535] if stack.dtype == np.uint16 else [])]
-    filled = (red == green) & (green == blue) & np.isin(red, fills)
+    filled = (red == green) & (green == blue) & np.any([red == fill for fill in fills], axis=0)
     return values[~filled & (np.abs(red) < 1e30) & (np.abs(green) < 1e30) & (np.abs(blue) < 1e30)]

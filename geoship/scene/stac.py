@@ -66,7 +66,7 @@ def _labels(key: str, asset: Json) -> Iterator[tuple[int, str]]:
 
 def _units(asset: Json, number: int) -> Units | None:
     listed = (asset.get("raster:bands") or asset.get("bands") or [])[number - 1 : number]
-    band = {name.removeprefix("raster:"): value for each in (asset, *listed) for name, value in each.items()}
+    band: Json = {name.removeprefix("raster:"): value for each in (asset, *listed) for name, value in each.items()}
     return Units(float(band["scale"]), float(band.get("offset", 0)), "the STAC item") if "scale" in band else None
 
 

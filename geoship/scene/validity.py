@@ -76,8 +76,10 @@ def _has_collar(stack: Stack, window: Window, white: Fill, sequential: bool) -> 
         left, top = window.col_off + across * (window.width - columns), window.row_off + down * (window.height - rows)
         with suppress(*GDAL_ERRORS):
             raw = stack.read(Window(left, top, columns, rows))
-            collar = white.find(raw) if raw[-down, -across].min() >= white.low else None
-            if collar is not None and collar[-down, -across]:
+            # A white roof may lie in a corner too, but does not run far along the border.
+            sides = raw[-down, :: 1 - 2 * across][: columns // 4], raw[:: 1 - 2 * down, -across][: rows // 4]
+            long = max(side.min(initial=white.high) for side in sides) >= white.low
+            if long and (collar := white.find(raw)) is not None:
                 edge = raw[cv2.dilate(collar, _square(3)) > collar]
                 if not len(edge) or np.median(edge.max(axis=1)) < 0.85 * white.high:
                     return True
@@ -86,7 +88,7 @@ def _has_collar(stack: Stack, window: Window, white: Fill, sequential: bool) -> 
 
 def not_numbers(raw: NDArray[np.float32]) -> Mask:
     """NaN, infinity, and the largest floats, which stand for nodata."""
-    return cv2.bitwise_not(cv2.inRange(raw, (-1e30,) * 3, (1e30,) * 3))  # type: ignore[call-overload]
+    return cv2.bitwise_not(cv2.inRange(raw, (-1e30,) * 3, (1e30,) * 3))  # type: ignore[return-value]
 
 
 def is_mask(alpha: NDArray[np.float32]) -> bool:

@@ -1,0 +1,7 @@
+import pytest
+from scene.forms import harbour
+
+
+@pytest.fixture
+def truth():
+    return harbour()
