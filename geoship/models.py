@@ -49,8 +49,8 @@ def model_folder(model: str | Path) -> Path:
     return folder
 
 
-def load_model(model: str | Path = DEFAULT) -> Model:
-    folder = model_folder(model)
+def load_model(name: str | Path = DEFAULT) -> Model:
+    folder = model_folder(name)
     model = Model(read_yaml(folder / CARD, Card), (folder / WEIGHTS).read_bytes())
     design = model.card.architecture
     channels = ANCHORS_EACH[design.head] * (BOX_CHANNELS[design.head] + len(model.card.classes))

@@ -74,11 +74,11 @@ class Builder:
             case layers.Pool(kernel=kernel, stride=stride, padding=padding):
                 x = ops.max_pool(x, [stride] * 2, [1, 1], [padding] * 2, [padding] * 2, [kernel] * 2).output(0)
             case layers.Plain(operation="enlarge"):
-                x = ops.interpolate(x, np.float32([2, 2]), "nearest", "scales", axes=[2, 3])
+                x = ops.interpolate(x, np.full(2, 2, np.float32), "nearest", "scales", axes=[2, 3])
             case layers.Plain(operation="relu"):
                 x = self._bytes(ops.relu(x))
             case layers.Plain(operation="leaky"):
-                x = ops.prelu(x, np.float32([0.1]))
+                x = ops.prelu(x, np.full(1, 0.1, np.float32))
             case layers.Plain(operation="silu"):
                 x = ops.swish(x)
         return Map(x, scale)
@@ -87,13 +87,13 @@ class Builder:
         """A convolution with its input's scale, and the batch norm that follows it, folded in."""
         kernel, groups = self.tensors[f"{layer.weights}.weight"], layer.groups
         bias = self.tensors.get(f"{layer.weights}.bias", np.zeros(len(kernel)))
-        gain = unit = np.ones(len(kernel))
+        gain, unit = np.ones((2, len(kernel)))
         if isinstance(norm := self.listed.get(self.after.get(name, "")), layers.Normalise):
             weight, shift, mean, variance = (self.tensors[f"{norm.weights}.{part}"] for part in _NORM_PARTS)
             unit = self._unit(self.after[self.after[name]], len(kernel))
             gain = weight / np.sqrt(variance + norm.eps) / unit
             bias = (bias - mean) * gain + shift / unit
-        grouped = kernel.reshape(groups, -1, *kernel.shape[1:])
+        grouped: Floats = kernel.reshape(groups, -1, *kernel.shape[1:])
         grouped = grouped * gain.reshape(groups, -1, 1, 1, 1) * x.scale.reshape(groups, 1, -1, 1, 1)
         geometry = [layer.stride] * 2, [layer.padding] * 2, [layer.padding] * 2, [1, 1]
         if groups > 2:
@@ -108,7 +108,7 @@ class Builder:
         return self.tensors[layers.RANGE + name].clip(1e-3) / 255 if self.int8 else np.ones(channels)
 
     def _bytes(self, x: Node) -> Node:
-        low, high = np.float32([0]), np.float32([255])
+        low, high = np.array([[0], [255]], np.float32)
         return ops.fake_quantize(x, low, high, low, high, 256) if self.int8 else x
 
     def _kernel(self, kernel: Floats) -> Node:

@@ -1,12 +1,13 @@
 """The layers that both papers' networks are made of."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-ACTIVATIONS = {
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "silu": partial(nn.SiLU, inplace=True),
     "relu": partial(nn.ReLU, inplace=True),
     "leaky": partial(nn.LeakyReLU, 0.1, inplace=True),

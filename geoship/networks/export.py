@@ -1,7 +1,7 @@
 """Write a network as one fp16 weights file that also lists its layers, so that it can run without torch."""
 
 import operator
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -60,10 +60,10 @@ def _describe(network: Network, node: fx.Node) -> layers.Layer:
     if node.op in ("placeholder", "output"):
         return layers.Plain(inputs, "input" if node.op == "placeholder" else "output")
     if node.target is operator.getitem:
-        part = node.args[1][1]  # type: ignore[index]
+        _, part = cast(tuple[slice, slice], node.args[1])
         return layers.Slice(inputs, part.start, part.stop)
     if node.op == "call_function":
-        return layers.Plain(inputs, "add" if node.target is operator.add else {torch.cat: "concat"}[node.target])
+        return layers.Plain(inputs, _PLAIN[node.target])
     match network.get_submodule(name):
         case nn.Conv2d() as conv:
             return layers.Convolve(inputs, name, conv.stride[0], int(conv.padding[0]), conv.groups)
@@ -77,7 +77,9 @@ def _describe(network: Network, node: fx.Node) -> layers.Layer:
             return layers.Plain(inputs, _PLAIN[type(module)])
 
 
-_PLAIN: dict[type, layers.Operation] = {
+_PLAIN: dict[object, layers.Operation] = {
+    operator.add: "add",
+    torch.cat: "concat",
     nn.ReLU: "relu",
     nn.SiLU: "silu",
     nn.LeakyReLU: "leaky",

@@ -28,11 +28,8 @@ def relight(crop: Image, augment: Augment, rng: Generator) -> Image:
     )
     crop = cv2.cvtColor(_mapped(cv2.cvtColor(crop, cv2.COLOR_RGB2HSV_FULL), hsv), cv2.COLOR_HSV2RGB_FULL)
     gains = np.exp(augment.tone * (1.4 * gain + (0 if grey else 0.2) * np.array(cast)))
-    return _mapped(
-        crop,
-        LEVELS ** np.exp(0.8 * augment.tone * gamma) * gains
-        + augment.tone * haze * abs(haze) ** 0.5 * (0.4 if haze > 0 else 0.1),
-    )
+    lift = augment.tone * haze * abs(haze) ** 0.5 * (0.4 if haze > 0 else 0.1)
+    return _mapped(crop, LEVELS ** np.exp(0.8 * augment.tone * gamma) * gains + lift)
 
 
 def weather(crop: Image, augment: Augment, rng: Generator) -> Image:
@@ -46,8 +43,7 @@ def weather(crop: Image, augment: Augment, rng: Generator) -> Image:
 
 def add_clouds(crop: Image, clear: Floats, rng: Generator) -> Image:
     """Small puffs, which look the most like ships, anywhere but on the points in `clear`."""
-    height, width = crop.shape[:2]
-    field = _window(_clouds(int(rng.integers(3))), height, width, rng)
+    field = _window(_clouds(int(rng.integers(3))), crop, rng)
     cover = np.clip((field - rng.uniform(1.2, 2.4)) * rng.uniform(0.4, 1.6), 0, 1)
     for x, y in clear.astype(int):
         if cover[max(y - 5, 0) : y + 6, max(x - 5, 0) : x + 6].any():
@@ -60,7 +56,7 @@ def wear(sample: Image, augment: Augment, rng: Generator) -> Image:
     if blur:
         sample = cv2.GaussianBlur(sample, (5, 5), rng.uniform(0.4, 0.9))
     if noise:
-        grain = _window(_grain(), *sample.shape[:2], rng)
+        grain = _window(_grain(), sample, rng)
         sample = cv2.addWeighted(sample, 1, grain, rng.uniform(0.5, 3), 0, dtype=cv2.CV_8U)
     if jpeg:
         encoded = cv2.imencode(".jpg", sample, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(55, 96))])[1]
@@ -72,7 +68,8 @@ def _mapped(crop: Image, curves: Floats) -> Image:
     return cv2.LUT(crop, (curves * 255 + 0.5).clip(0, 255).astype(np.uint8)[None])
 
 
-def _window(texture: Floats, height: int, width: int, rng: Generator) -> Floats:
+def _window(texture: Floats, like: Image, rng: Generator) -> Floats:
+    height, width = like.shape[:2]
     if max(height, width) > TEXTURE_PX:
         return cv2.resize(texture, (width, height))
     top, left = rng.integers(TEXTURE_PX - height + 1), rng.integers(TEXTURE_PX - width + 1)

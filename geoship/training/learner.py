@@ -25,7 +25,7 @@ class Learner:
         self.precision = reduced_precision(device)
         self.scaler = torch.GradScaler(device.type, enabled=self.precision == torch.float16)
         self._loaders = ThreadPoolExecutor(os.cpu_count())
-        self._pairs = [
+        self._averaged, self._current = [
             [value for value in each.state_dict().values() if value.is_floating_point()]
             for each in (self.average, self.network)
         ]
@@ -54,7 +54,7 @@ class Learner:
             self.scaler.step(optimiser)
             optimiser.zero_grad()
         self.scaler.update()
-        torch._foreach_lerp_(*self._pairs, max(10 / (step + 10), 0.001))
+        torch._foreach_lerp_(self._averaged, self._current, max(10 / (step + 10), 0.001))
         self._mine(samples, verdict.false_alarms)
         return verdict.finding.item(), verdict.placing.item()
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from geoship.hulls import Floats, Hulls, Image
 from geoship.training import colours
@@ -166,7 +167,7 @@ def _rows(picture: Picture, exactness: float) -> Floats:
     return np.column_stack([*box, hulls.oriented, label, np.full(len(hulls), exactness)])
 
 
-def _inside(picture: Picture) -> Floats:
+def _inside(picture: Picture) -> NDArray[np.intp]:
     ships = picture.ships
     return np.flatnonzero((ships.x >= 0) & (ships.x < picture.width) & (ships.y >= 0) & (ships.y < picture.height))
 
