@@ -56,17 +56,19 @@ class Cutter:
         boxes = shapely.STRtree([chip.box for chip in self.chips if chip.split])
         return np.delete(self.targets, boxes.query(self.targets, "covered_by")[0])
 
-    def cut_around_rows(self, split: str, forbidden: Shapes, rng: np.random.Generator) -> None:
-        windows = windows_around(self.left_out(), self.doubts.geometries, forbidden, self.size, self.extent, rng)
+    def cut_around_rows(self, split: str, forbidden: Shapes, rng: np.random.Generator, shrink: int = 1) -> None:
+        size = self.size // shrink
+        windows = windows_around(self.left_out(), self.doubts.geometries, forbidden, size, self.extent, rng)
         self._write(windows, split, 0)
 
-    def cut_empty(self, count: int, rng: np.random.Generator) -> None:
-        taken = np.array([*self.ships.geometries, *self.doubts.geometries, *(chip.box for chip in self.chips)], object)
+    def cut_empty(self, split: str, forbidden: Shapes, count: int, rng: np.random.Generator) -> None:
+        boxes = [chip.box for chip in self.chips if chip.split]
+        taken = np.array([*self.ships.geometries, *self.doubts.geometries, *boxes, *forbidden], object)
         windows = empty_windows(taken, self.area, self.size, self.extent, rng)
         wanted = len(self.chips) + count
         while len(self.chips) < wanted and len(windows):
             batch, windows = np.split(windows, [wanted - len(self.chips)])
-            self._write(batch, "train", LEAST_VALID)
+            self._write(batch, split, LEAST_VALID)
 
     def _write(self, windows: Windows, split: str, least_valid: float) -> None:
         if not len(windows):

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import shapely
 from geopandas import GeoDataFrame
 
 from geoship.datasets.chips import Chip, Cutter
-from geoship.datasets.placing import split_by_place
+from geoship.datasets.placing import Shapes, split_by_place
 from geoship.datasets.shapes import footprint_tree, labels_by_scene, namesake, read_scenes
 from geoship.datasets.writing import check_folder, staged, write_labels, write_yolo_settings, yolo_paths
 from geoship.errors import GeoshipError
@@ -37,7 +38,7 @@ def cut_chips(
 ) -> None:
     """Write a YOLO data set. `negatives` is the number of empty chips for each one around a label."""
     sources = sorted(find_scenes(inputs))
-    check_folder(output, [path for path in map(Path, [*sources, *labels]) if path.exists()], overwrite=overwrite)
+    check_folder(output, filter(Path.exists, [*map(Path, sources), *labels]), overwrite=overwrite)
     scenes, areas = _name_scenes([describe(source, bands=bands, aoi=aoi) for source in sources], labels)
     outlines = [footprint_of(scenes[name], area) for name, area in areas.items()]
     known = {"scene": list(scenes), "acquired": [scene.acquired for scene in scenes.values()]}
@@ -77,17 +78,26 @@ def cut_chips(
 def _cut_and_split(cutters: Sequence[Cutter], negatives: float, val_share: float, rng: np.random.Generator) -> None:
     for cutter in cutters:
         cutter.cut_around_rows("train", np.empty(0, object), rng)
-        cutter.cut_empty(round(negatives * max(len(cutter.chips), 1)), rng)
     chips = _chips(cutters, "train")
     footprints, ships = np.array([chip.footprint for chip in chips]), np.array([len(chip.hulls) for chip in chips])
     for chip, split in zip(chips, split_by_place(footprints, ships, val_share, rng).tolist(), strict=True):
         chip.split = split
-    # The rows of a chip that lay across the cut get new chips, on whichever side has room.
-    for split, other in (("train", "val"), ("val", "train")):
-        taken = GeoDataFrame(geometry=[chip.footprint for chip in _chips(cutters, other)], crs=4326)
-        for cutter in cutters:
-            if len(cutter.left_out()):
-                cutter.cut_around_rows(split, _in_pixels(taken, cutter.scene).geometry.to_numpy(), rng)
+    # The rows of a chip that lay across the cut get new chips, on whichever side has room, and smaller if need be.
+    for shrink, (split, other) in product((1, 2, 4), [("train", "val"), ("val", "train")]):
+        if not any(len(cutter.left_out()) for cutter in cutters):
+            break
+        for cutter, forbidden in _ground_of(other, cutters):
+            cutter.cut_around_rows(split, forbidden, rng, shrink)
+    for split, other in (("val", "train"), ("train", "val")):
+        for cutter, forbidden in _ground_of(other, cutters):
+            others = len(_chips([cutter], split)) if cutter.chips else split == "train"
+            cutter.cut_empty(split, forbidden, round(negatives * others), rng)
+
+
+def _ground_of(split: str, cutters: Sequence[Cutter]) -> list[tuple[Cutter, Shapes]]:
+    """Each cutter, with all the chips of a split in its scene's pixels."""
+    taken = GeoDataFrame(geometry=[chip.footprint for chip in _chips(cutters, split)], crs=4326)
+    return [(cutter, _in_pixels(taken, cutter.scene).geometry.to_numpy()) for cutter in cutters]
 
 
 def _chips(cutters: Sequence[Cutter], *splits: str) -> list[Chip]:
@@ -143,7 +153,7 @@ def _summarise(output: Path, cutters: Sequence[Cutter], val_share: float, rows: 
     parts = (f"{len(its)} {split} chips ({sum(its)} labels, {its.count(0)} empty)" for split, its in ships.items())
     log.info("%s: %s.", output / "data.yaml", " and ".join(parts))
     if lost := sum(len(cutter.left_out()) for cutter in cutters):
-        log.warning("%d rows between train and val are whole in no chip. A smaller --size loses fewer.", lost)
+        log.warning("%d rows between train and val are whole in no chip.", lost)
     if val_share and not any(ships["val"]):
         log.warning("Too few places to hold ships out for val. Add a scene, or use a smaller --size.")
     if unreviewed := sum((its["review"] == "unreviewed").sum() for its in rows.values()):

@@ -128,7 +128,7 @@ class Finder:
     def _coco_image(self, source: Path, name: str) -> Path:
         written = _typed_path(name)
         # An absolute name is that of the machine where the set was made.
-        tails = [written.name] if PureWindowsPath(name).root else [written, written.name]
+        tails = [written.name] if PureWindowsPath(name).root else [str(written), written.name]
         split = source.stem.removeprefix("instances_")
         for root in source.parents[:2]:
             for folder in ("", split, f"images/{split}", "images"):

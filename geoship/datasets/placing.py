@@ -54,7 +54,7 @@ def empty_windows(
     side = np.minimum(size, scene)
     corners = np.argwhere(np.ones(scene // side, bool)) * side
     cells = np.hstack([corners, corners + side])
-    insides = shapely.box(*(cells + np.array([0.5, 0.5, -0.5, -0.5])).T)
+    insides = shapely.box(*(cells + np.array([0.1, 0.1, -0.1, -0.1])).T)
     shapely.prepare(area)
     free = shapely.covers(area, insides)
     free[shapely.STRtree(taken).query(insides, "intersects")[0]] = False
@@ -67,23 +67,20 @@ def split_by_place(
     """`train` or `val` for each chip, or "" for one that must go. Footprints are in degrees.
 
     Chips that overlap, on whatever date, form one place, and whole places go to val until it has its share of the
-    ships and of the empty chips. If none is small enough, val takes an end of one, and the chips along the cut go.
+    ships. If none is small enough, val takes an end of one, and the chips along the cut go.
     """
     turned = shapely.transform(footprints, lambda lonlat: lonlat + np.array([360, 0]))
     one, other = shapely.STRtree(np.concatenate([footprints, turned])).query(footprints, "intersects") % len(ships)
     places = _components(one, other, len(ships))
-    count, weight = np.bincount(places), np.bincount(places, ships)
-    in_val = np.zeros(len(count), bool)
-    for sizes in (weight, np.where(weight > 0, 0, count)):
-        wanted = val_share * sizes.sum()
-        slack = wanted / 4 + 0.5
-        for place in rng.permutation(np.flatnonzero(sizes)):
-            if sizes[place] < 2 * wanted and sizes[place] <= wanted + slack:
-                in_val[place], wanted = True, wanted - sizes[place]
+    weight, wanted = np.bincount(places, ships), val_share * ships.sum()
+    in_val, slack = np.zeros(len(weight), bool), wanted / 4 + 0.5
+    for place in rng.permutation(np.flatnonzero(weight)):
+        if weight[place] < 2 * wanted and weight[place] <= wanted + slack:
+            in_val[place], wanted = True, wanted - weight[place]
     val = in_val[places]
-    if val_share and ships[val].sum() < val_share * ships.sum() / 2:
+    if wanted > ships[val].sum():
         chips = np.flatnonzero(places == np.where(in_val, 0, weight).argmax())
-        val[chips] = _one_end(footprints[chips], ships[chips], val_share * ships.sum() - ships[val].sum())
+        val[chips] = _one_end(footprints[chips], ships[chips], wanted)
     splits = np.where(val, "val", "train")
     splits[one[val[other] & ~val[one]]] = ""
     return splits if ships[splits == "train"].any() else np.full(len(ships), "train")

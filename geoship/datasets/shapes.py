@@ -136,7 +136,7 @@ def by_place(shapes: GeoDataFrame, scenes: GeoDataFrame) -> dict[str, list[int]]
     times = pandas.to_datetime(scenes["acquired"], utc=True).tolist()
     for index in np.flatnonzero((shape[1:] == shape[:-1]) & (scene[1:] != scene[:-1])):
         one, other = sorted(scene[index : index + 2])
-        if not abs(times[one] - times[other]) <= ONE_ACQUISITION:
+        if not -ONE_ACQUISITION <= times[one] - times[other] <= ONE_ACQUISITION:
             raise GeoshipError(
                 f"{shapes['file'].iloc[shape[index]]}: a row could be of {names[one]} or {names[other]}. Name its "
                 f"scene in a `scene` column, or name each file of labels like {PurePath(names[one]).stem}.geojson."

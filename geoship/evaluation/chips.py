@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster, mask
@@ -69,7 +69,9 @@ def score_chips(samples: Sequence[Sample], predictions: Sequence[Hulls], names: 
     kept = found.score >= best_score
     curves = _coco_precision(truth, found, len(samples), len(names))
 
-    def scores(labels: NDArray[np.bool_], detections: NDArray[np.bool_], curves: Floats) -> tuple[Any, ...]:
+    def scores(
+        labels: NDArray[np.bool_], detections: NDArray[np.bool_], curves: Floats
+    ) -> tuple[int, float, float, float, float, float]:
         count, hits = int(labels.sum()), int((detections & kept & hit).sum())
         return count, *rates(hits, (detections & kept & ~hit).sum(), count - hits), _mean(curves[0]), _mean(curves)
 

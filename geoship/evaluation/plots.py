@@ -44,7 +44,7 @@ def confusion(truth: Boxes, found: Boxes, classes: int, min_score: float) -> NDA
     partners = match_boxes(truth, found, any_class=True)[kept]
     matrix = np.zeros((classes + 1, classes + 1), np.intp)
     np.add.at(matrix, (np.append(truth.label, classes)[partners], found.label[kept]), 1)
-    np.add.at(matrix, (np.delete(truth.label, partners[partners != UNMATCHED]), classes), 1)
+    np.add.at(matrix[:, classes], np.delete(truth.label, partners[partners != UNMATCHED]), 1)
     return matrix
 
 
@@ -59,7 +59,7 @@ def worst(truth: Boxes, found: Boxes, partners: Indices, min_score: float) -> tu
 def _curves(truth: Boxes, found: Boxes, partners: Indices, names: Sequence[str], scores: ChipScores) -> list[Figure]:
     figures = [Figure((6, 4.5), layout="constrained") for _ in range(2)]
     pr, f1 = (figure.subplots() for figure in figures)
-    lines = [("all", np.ones(len(partners), bool), scores, {"color": "#12304f", "linewidth": 2.2})]
+    lines: list[Any] = [("all", np.ones(len(partners), bool), scores, {"color": "#12304f", "linewidth": 2.2})]
     if len(names) > 1:
         commonest = sorted(names, key=lambda name: -scores.by_class[name].labels)[:MOST_CURVES]
         lines += [(n, found.label == names.index(n), scores.by_class[n], {"linewidth": 1.1}) for n in commonest]
@@ -95,7 +95,7 @@ def _sheet(
     figure = Figure((1.6 * SHEET_COLUMNS, 3.9 * SHEET_ROWS), layout="constrained")
     figure.supxlabel("Labels are yellow and detections pink.", fontsize=10)
     titles = ("The largest of {} misses", "The most confident of {} false alarms")
-    for part, title, (boxes, chosen) in zip(figure.subfigures(2), titles, mistakes, strict=True):
+    for part, title, (boxes, chosen) in zip(np.ravel(figure.subfigures(2)), titles, mistakes, strict=True):
         part.suptitle(title.format(len(chosen)), x=0.005, ha="left")
         cells = part.subplots(SHEET_ROWS, SHEET_COLUMNS).ravel()
         for axes in cells:
@@ -114,6 +114,6 @@ def _close_up(axes: Any, sample: Sample, found: Hulls, box: Floats) -> None:
     pixels = read_image(sample.path)[top:bottom, left:right].copy()
     axes.imshow(pixels, extent=(left, left + pixels.shape[1], top + pixels.shape[0], top))
     for hulls, colour in ((sample.hulls, TRUE_COLOUR), (found, FOUND_COLOUR)):
-        for corners in hulls[(np.abs(hulls.centres - centre) < 2 * reach).all(axis=1)].corners():
+        for corners in hulls[np.hypot(*(hulls.centres - centre).T) < 3 * reach].corners():
             axes.add_patch(Polygon(corners, fill=False, edgecolor=colour, linewidth=0.9))
     axes.set(xlim=(centre[0] - reach, centre[0] + reach), ylim=(centre[1] + reach, centre[1] - reach))

@@ -72,7 +72,9 @@ def fogify(
     alpha = image.dtype == np.uint8 and pixels.shape[2] in (2, 4)
     hidden = np.atleast_3d(np.ma.getmask(image)) if np.ma.is_masked(image) else None
     fogged = fog_image(pixels, fog, alpha=alpha, nodata=nodata, white=white, hidden=hidden).reshape(image.shape)
-    return np.ma.array(fogged, mask=image.mask.copy(), fill_value=image.fill_value) if np.ma.isMA(image) else fogged  # type: ignore[attr-defined]
+    if isinstance(image, np.ma.MaskedArray):
+        return np.ma.array(fogged, mask=image.mask.copy(), fill_value=image.fill_value)
+    return fogged
 
 
 def fog_image(

@@ -28,7 +28,7 @@ TIFF = (".tif", ".tiff")
 _LOSSLESS = ("none", "deflate", "lzw", "zstd", "lzma", "packbits")
 _MASK_BAND = re.compile(r"(?<![a-z])(scl|qa|udm|msk)(?![a-z])|mask", re.IGNORECASE)
 _DERIVED_TAGS = re.compile("IMAGE_STRUCTURE|DERIVED_SUBDATASETS|SUBDATASETS|rio_overview|xml:")
-_COPY_OPTIONS = {".jpg": {"quality": 95}, ".jpeg": {"quality": 95}, ".jp2": {"quality": 100, "reversible": "YES"}}
+_COPY_OPTIONS = {".jpg": {"quality": "95"}, ".jpeg": {"quality": "95"}, ".jp2": {"quality": "100", "reversible": "YES"}}
 
 
 def fog_raster(source: Path, target: Path, fog: Fog, workers: int | None) -> None:
@@ -116,10 +116,10 @@ def _slabs(source: Path, clear: Any, doing: str) -> Iterator[tuple[Window, Pixel
 
 
 def _block_shape(clear: Any) -> tuple[int, int]:
-    """The file's own tiles where a TIFF can have them, or else strips of a few rows."""
+    """The file's own blocks where a TIFF can have them, or else strips."""
     rows, columns = clear.block_shapes[0]
     tiled = columns != clear.width and not (rows % 16 or columns % 16)
-    return (rows, columns) if tiled else (min(rows, 16), clear.width)
+    return (rows, columns) if tiled else (rows if rows <= PIECE_PX else 16, clear.width)
 
 
 def _profile(clear: Any) -> dict[str, Any]:
