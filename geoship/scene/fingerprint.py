@@ -15,7 +15,7 @@ from xxhash import xxh3_128
 from geoship.errors import GeoshipError, UnreadableError
 from geoship.scene.files import is_file, open_bytes
 from geoship.scene.grid import Grid
-from geoship.scene.rasters import block_layout, open_raster, strictly, tiff_block, vrt_sources
+from geoship.scene.rasters import block_layout, open_raster, tiff_block, vrt_sources
 from geoship.scene.remote import fetch, is_remote
 from geoship.scene.sampling import sample
 from geoship.scene.stack import Band, Stack
@@ -31,7 +31,7 @@ def fingerprint(files: Sequence[str], grid: Grid) -> str:
     digest = xxh3_128(repr(grid.to_lonlat(corners).round(7).tolist()).encode())
     for path in files:
         for source in [path, *([] if is_remote(path) else vrt_sources(path) or [])]:
-            with closing(open_raster(source)) as file, strictly():
+            with closing(open_raster(source)) as file:
                 palette = file.colormap(1) if file.colorinterp[0].name == "palette" else None
                 digest.update(repr((file.shape, file.dtypes, file.nodatavals, palette)).encode())
                 for chunk in _remote(source, file) if is_remote(source) else _local(source, file):

@@ -75,8 +75,8 @@ def choose_levels(values: NDArray[np.float32], units: Units | None, gsd_m: float
     if darkest > WHITE_REFLECTANCE * QUANTUM or bright > 1.4 * QUANTUM or glint > 2.5 * QUANTUM:
         # Nothing is taken off, for the darkest thing sampled may be cloud, with the sea out of sight.
         return Levels(0, max(bright, 2 * sea, glint / 2), "estimated: 16-bit counts")
-    # Open sea alone looks the same in counts and in reflectance, so it takes land or fine pixels to tell.
-    if top <= ELEVEN_BITS and (bright > max(4 * sea, 500) or gsd_m < FINE_GSD_M):
+    # Open sea alone looks the same in counts and in reflectance, so it takes saturation, land or fine pixels to tell.
+    if top == ELEVEN_BITS or (top < ELEVEN_BITS and (bright > max(4 * sea, 500) or gsd_m < FINE_GSD_M)):
         return Levels(0, max(bright, min(6 * sea, ELEVEN_BITS), 500), "estimated: 11-bit counts")
     return _of_units(Units(1 / QUANTUM, -_added(values / QUANTUM), "estimated"))
 

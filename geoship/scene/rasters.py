@@ -19,10 +19,10 @@ from geoship.scene.files import absolute, gdal_path, is_file, open_bytes, read_t
 from geoship.scene.remote import STALLED_S, check_link, is_remote, retry_options, safe_source, scrubbed
 
 SEQUENTIAL_DRIVERS = ["JPEG", "PNG", "GIF", "BIGGIF", "WEBP"]
-DRIVERS = ["GTiff", "JP2OpenJPEG", "JP2KAK", "NITF", "HFA", "ENVI", "EHdr", "BMP", *SEQUENTIAL_DRIVERS]
+DRIVERS = ["GTiff", "JP2OpenJPEG", "JP2KAK", "NITF", "HFA", "BMP", *SEQUENTIAL_DRIVERS]
 """Formats that hold their own pixels. Many of GDAL's others are small files that name a server."""
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-MAGIC = (*TIFF_MAGIC, b"\xff\xd8\xff", b"\x89PNG", b"\0\0\0\x0cjP", b"\xffO\xffQ")
+MAGIC = (*TIFF_MAGIC, b"\xff\xd8\xff", b"\x89PNG", b"\0\0\0\x0cjP", b"\xffO\xffQ", b"NITF", b"EHFA")
 GDAL_ERRORS = (RasterioIOError, CPLE_BaseError)
 
 _DAMAGE = re.compile("Premature end|Corrupt JPEG data: (?!.*extraneous)|IO error during reading", re.IGNORECASE)
@@ -58,8 +58,9 @@ def strictly() -> Iterator[None]:
         **retry_options(),
     ):
         yield
-    if _thread.damage:
-        raise RasterioIOError(_thread.damage)
+    damage, _thread.damage = _thread.damage, None
+    if damage:
+        raise RasterioIOError(damage)
 
 
 def open_raster(path: str) -> DatasetReader:

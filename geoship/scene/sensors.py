@@ -76,12 +76,14 @@ def choose_bands(shown: str, file: DatasetReader, sensor: Sensor, asked: Sequenc
     labels = [band_label(name) for name in file.descriptions]
     if rgb := _find(COLOURS, labels):
         return rgb, "band names"
+    if labels[:6] == ["b1", "b2", "b3", "b4", "b5", "b7"]:
+        sensor = OLD_LANDSAT
     # Some programs call any bands b1, b2, b3..., so those are a sensor's own only if the sensor is known.
     counted = labels == [f"b{n + 1}" for n in range(file.count)]
     if (sensor is not UNKNOWN or not counted) and (rgb := _find([f"b{n}" for n in sensor.numbers], labels)):
         return rgb, "band names"
     # Planet's 8-bit "visual" files are RGB with alpha.
-    visual = file.dtypes[0] == "uint8" and tags == [*COLOURS, "alpha"] and sensor.name != "WorldView"
+    visual = file.dtypes[0] == "uint8" and tags == [*COLOURS, "alpha"]
     if file.count in sensor.stacks and (sensor is NAIP or not visual):
         return sensor.stacks[file.count], f"{sensor.name}'s order"
     other = any(re.fullmatch(r"b\d+a?|red|green|blue|.*(nir|swir|infra).*", label) for label in labels[:3])

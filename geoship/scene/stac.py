@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -27,6 +28,8 @@ def read_item(source: str) -> tuple[str, tuple[Band, ...], Metadata]:
         if item["properties"].get("earthsearch:boa_offset_applied") and units:
             units = Units(units.scale, 0, units.source)
         return str(item["id"]), bands, Metadata(_time(source, item), units, _clouds(source, item["assets"]))
+    except json.JSONDecodeError as error:
+        raise GeoshipError(f"{safe_source(source)}: not valid JSON ({error}). Correct it or save it again.") from None
     except (ValueError, LookupError, TypeError, AttributeError):
         raise GeoshipError(f"{safe_source(source)}: not a STAC item. Give one item's JSON, or a raster.") from None
 
@@ -67,10 +70,12 @@ def _labels(key: str, asset: Json) -> Iterator[tuple[int, str]]:
 def _units(asset: Json, number: int) -> Units | None:
     listed = (asset.get("raster:bands") or asset.get("bands") or [])[number - 1 : number]
     band: Json = {name.removeprefix("raster:"): value for each in (asset, *listed) for name, value in each.items()}
-    return Units(float(band["scale"]), float(band.get("offset", 0)), "the STAC item") if "scale" in band else None
+    scale, offset = band.get("scale"), band.get("offset", 0)
+    # Without them, the values are judged by themselves.
+    return Units(scale, offset, "the STAC item") if {type(scale), type(offset)} <= {int, float} else None
 
 
-def _time(source: str, item: Json) -> Any:
+def _time(source: str, item: Json) -> datetime | None:
     # Some catalogues give the start of Sentinel-2's whole pass as the item's time.
     for key in {"granule-metadata", "granule_metadata"} & item["assets"].keys():
         with suppress(GeoshipError, OSError):

@@ -300,6 +300,10 @@ FORMS = {
     "12 bands": plain(lambda t: spread(t.counts(), 12, (4, 3, 2))),
     "13 bands": plain(lambda t: spread(t.counts(), 13, (4, 3, 2)), interleave="band"),
     "names B2 B3 B4 B8": plain(lambda t: spread(t.counts(), 4, (3, 2, 1)), names="B2 B3 B4 B8", photometric="RGB"),
+    "names of Landsat 7": plain(lambda t: spread(t.counts(), 6, (3, 2, 1)), names="B1 B2 B3 B4 B5 B7"),
+    "names of Planet": plain(
+        lambda t: spread(t.counts(), 8, (6, 4, 2)), names="coastal_blue blue green_i green yellow red rededge nir"
+    ),
     "names blue green red": plain(lambda t: t.byte[::-1], names="Blue Green Red"),
     "tags blue green red": plain(lambda t: t.counts()[::-1], colours="blue green red"),
     "RGB and NIR": plain(lambda t: spread(t.counts(), 4, (1, 2, 3)), photometric="RGB"),

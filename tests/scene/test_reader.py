@@ -129,6 +129,7 @@ def test_a_file_cut_before_it_opens_is_named_as_truncated(form, tmp_path, truth)
         ("a.tif", "", "not a raster"),
         ("a.tif", "<html>Please log in</html>", "not a raster"),
         ("a.json", '{"type": "FeatureCollection"}', "not a STAC item"),
+        ("a.json", '{"id": 1,}', "not valid JSON.*line 1"),
         ("a.vrt", "<VRTDataset><", "not valid XML"),
         ("a.vrt", "<VRTDataset><SourceFilename>gone.tif</SourceFilename></VRTDataset>", "gone.tif does not exist"),
         (
