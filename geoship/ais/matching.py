@@ -15,14 +15,13 @@ from geoship.ais.assignment import Sightings, best_pairs, candidates
 from geoship.ais.reading import MARGIN_DEG, Traffic, read_traffic
 from geoship.ais.tracks import KNOT, Vessels, vessels_at
 from geoship.errors import GeoshipError
-from geoship.hulls import Floats
 from geoship.output import seals
-from geoship.output.geopackage import LONLAT, GeoPackage, encode, shapes_of
-from geoship.output.globe import to_space, unwrapped
+from geoship.output.contents import centres_of, drawn_by_scene, scene_rows, within
+from geoship.output.geopackage import LONLAT, GeoPackage, encode
+from geoship.output.globe import to_space
 from geoship.output.layout import add_styled_layer, lay_out
 from geoship.output.opening import open_result
-from geoship.output.results import ONE_ACQUISITION
-from geoship.output.schema import MATCHED, SCENES, SHIPS, UNSEEN, Row, time_text
+from geoship.output.schema import MATCHED, ONE_ACQUISITION, SHIPS, UNSEEN, Row, time_text
 
 log = logging.getLogger("geoship")
 
@@ -63,14 +62,15 @@ def match(path: str | Path, ais_files: Iterable[str | Path], *, time: datetime |
     `time` is for scenes that have none. Scenes that these files do not reach keep their earlier matches.
     """
     with open_result(path) as file:
-        by_time = _scenes_by_time(file, time)
-        bounds = shapely.bounds([scene["footprint"] for scenes in by_time.values() for scene in scenes])
+        scenes = [scene for scene in scene_rows(file) if scene["footprint"]]
+        by_time = _by_time(file, scenes, time)
+        bounds = shapely.bounds([scene["footprint"] for scene in scenes])
         times = np.array(sorted(by_time))
         traffic = read_traffic(ais_files, bounds.reshape(-1, 4), times)
         with file.transaction():
             lay_out(file, LONLAT)
             add_styled_layer(file, UNSEEN, LONLAT)
-            drawn = _drawn_by_scene(file, by_time)
+            drawn = drawn_by_scene(file, scenes)
             # The granules of one pass share their vessels, so that none is matched twice or missed in an overlap.
             for one_pass in np.split(times, np.flatnonzero(np.diff(times) > ONE_ACQUISITION.total_seconds()) + 1):
                 _match_pass(file, [_moment(file, at, by_time[at], drawn, traffic) for at in one_pass], traffic)
@@ -79,10 +79,9 @@ def match(path: str | Path, ais_files: Iterable[str | Path], *, time: datetime |
         return Matches(counts["matched"], counts["no_ais"], counts["no_coverage"], unseen)
 
 
-def _scenes_by_time(file: GeoPackage, time: datetime | None) -> dict[float, list[Row]]:
+def _by_time(file: GeoPackage, rows: list[Row], time: datetime | None) -> dict[float, list[Row]]:
     if file.srs(SHIPS) != LONLAT:
         raise GeoshipError(f"{file.shown}: its ships are in pixel coordinates. AIS needs a georeferenced scene.")
-    rows = [row for row in file.select(SCENES) if row["geometry"]]
     timeless = [row["scene"] for row in rows if not row["acquired"]]
     if timeless and not time:
         message = f"{file.shown}: {timeless[0]} has no acquisition time. Give it with --time 2024-03-05T10:56:21Z."
@@ -91,30 +90,15 @@ def _scenes_by_time(file: GeoPackage, time: datetime | None) -> dict[float, list
         log.warning("%s Scenes left unmatched for that reason: %d.", message, len(timeless))
     corrected = len({row["acquired"] for row in rows}) == 1
     by_time = defaultdict(list)
-    for row, footprint in zip(rows, shapes_of(rows), strict=True):
+    for row in rows:
         if when := (datetime.fromisoformat(row["acquired"]) if row["acquired"] and not (time and corrected) else time):
-            by_time[when.replace(tzinfo=when.tzinfo or UTC).timestamp()].append(row | {"footprint": footprint})
+            by_time[when.replace(tzinfo=when.tzinfo or UTC).timestamp()].append(row)
     return by_time
 
 
-def _drawn_by_scene(file: GeoPackage, by_time: dict[float, list[Row]]) -> dict[str, list[Row]]:
-    """Hulls drawn with no scene named belong to the one under them, if all that are there have one time."""
-    rows = file.select(SHIPS, "scene IS NULL OR scene NOT IN (SELECT scene FROM scenes WHERE scene NOT NULL)")
-    rows = [row for row in rows if row["geometry"]]
-    under = defaultdict(dict)  # type: ignore[var-annotated]
-    centres = _centres(rows)
-    for time, scenes in by_time.items():
-        for scene in scenes:
-            for index in np.flatnonzero(_within(scene["footprint"], centres)):
-                under[index][time] = scene["scene"]
-    drawn = defaultdict(list)
-    for index, names in under.items():
-        if max(names) - min(names) <= ONE_ACQUISITION.total_seconds():
-            drawn[names[min(names)]].append(rows[index])
-    return drawn
-
-
-def _moment(file: GeoPackage, time: float, scenes: list[Row], drawn: dict[str, list[Row]], traffic: Traffic) -> _Moment:
+def _moment(
+    file: GeoPackage, time: float, scenes: list[Row], drawn: dict[str | None, list[Row]], traffic: Traffic
+) -> _Moment:
     vessels = vessels_at(traffic.reports, time)
     reached, ships = [], []
     for scene in scenes:
@@ -122,7 +106,7 @@ def _moment(file: GeoPackage, time: float, scenes: list[Row], drawn: dict[str, l
         rows += drawn.get(scene["scene"], [])
         # In degrees of longitude this is too short a reach away from the equator, so it is widened there.
         reach = MARGIN_DEG / max(np.cos(np.radians(scene["footprint"].centroid.y)), 0.002)
-        if _within(scene["footprint"].envelope.buffer(reach), vessels.heard_at).any():
+        if within(scene["footprint"].envelope.buffer(reach), vessels.heard_at).any():
             reached.append(scene)
         else:
             rows = [row for row in rows if row["ais_status"] is None]
@@ -141,7 +125,7 @@ def _match_pass(file: GeoPackage, moments: list[_Moment], traffic: Traffic) -> N
         if not (rows := [row for row in rows if row["review"] != "not_ship"]):
             continue
         columns = (np.array([row[name] for row in rows], float) for name in ("length_m", "axis_deg", "gsd_m"))
-        seen, vessels = Sightings(_centres(rows), *columns), moment.vessels
+        seen, vessels = Sightings(centres_of(rows), *columns), moment.vessels
         heard = KDTree(to_space(vessels.heard_at[vessels.gap_s <= COVERED_S])).query(to_space(seen.lonlat))[0]
         for row, metres in zip(rows, heard, strict=True):
             row["ais_status"] = "no_ais" if metres <= COVERED_M else "no_coverage"
@@ -166,7 +150,7 @@ def _write_unseen(file: GeoPackage, moments: list[_Moment], traffic: Traffic, ta
     taken = taken | {row["mmsi"] for _, scene in scenes for row in seals.clear_unseen(file, scene["scene"])}
     rows = []
     for moment, scene in scenes:
-        vessels = moment.vessels[_within(scene["footprint"], moment.vessels.lonlat)]
+        vessels = moment.vessels[within(scene["footprint"], moment.vessels.lonlat)]
         for index, shape in enumerate(encode(shapely.points(vessels.lonlat), LONLAT)):
             if (mmsi := int(vessels.mmsi[index])) not in taken:
                 taken.add(mmsi)
@@ -188,12 +172,3 @@ def _write_unseen(file: GeoPackage, moments: list[_Moment], traffic: Traffic, ta
                 )
     file.insert(UNSEEN, rows)
     seals.seal(file, rows, seals.VESSEL)
-
-
-def _centres(rows: list[Row]) -> Floats:
-    """Of the outlines, which the analyst may have moved."""
-    return shapely.bounds(shapely.centroid(shapes_of(rows)))[:, :2]
-
-
-def _within(area: shapely.Geometry, lonlat: Floats) -> Floats:
-    return shapely.contains_xy(area, unwrapped(lonlat, area.centroid.x))

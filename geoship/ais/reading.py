@@ -55,7 +55,7 @@ def read_traffic(paths: Iterable[str | Path], bounds: Floats, times: Floats) -> 
         unreadable, first, last = 0, np.inf, -np.inf
         for batch in table.batches():
             lon, lat = values.numbers(batch["lon"]), values.numbers(batch["lat"])
-            unreadable += _filled(batch, np.isnan(lon + lat))
+            unreadable += _filled(batch, ~np.isfinite(lon + lat))
             here = np.flatnonzero((np.abs(lat) <= 90) & (lon >= -180) & (lon <= 360) & (lon != 181))
             here = here[wanted[_cells(lat[here] + 90), _cells(lon[here]) % (360 * CELLS)]]
             time = _times(_take(batch, here, "time", "date"), day_first)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from datetime import timedelta
 from hashlib import sha256
 from pathlib import Path
 
@@ -12,11 +11,19 @@ from geoship.errors import GeoshipError
 from geoship.output import overlaps, seals
 from geoship.output.geopackage import LONLAT, PIXELS, GeoPackage, encode, shapes_of
 from geoship.output.layout import check_layout, create, lay_out
-from geoship.output.schema import SCENES, SHIPS, Row, SceneRecord, Ships, rows_of, time_text
+from geoship.output.schema import (
+    NO_SUCH_SCENE,
+    ONE_ACQUISITION,
+    SCENES,
+    SHIPS,
+    Row,
+    SceneRecord,
+    Ships,
+    rows_of,
+    time_text,
+)
 from geoship.scene import Scene
 
-ONE_ACQUISITION = timedelta(seconds=30)
-"""Neighbouring granules of one pass are stamped seconds apart: Landsat's by 24."""
 REACH_DEG = 0.01
 """Further than the centres of two outlines of one ship can be apart in latitude."""
 
@@ -41,8 +48,7 @@ class Output:
         self._file = file = GeoPackage(self.geopackage, self.path)
         self._srs = check_layout(file)
         if file.has(SHIPS.name) and file.has(SCENES.name):
-            unknown = "scene NOT IN (SELECT scene FROM scenes WHERE scene NOT NULL) GROUP BY scene"
-            self._strays = [row["scene"] for row in file.select(SHIPS, unknown)]
+            self._strays = [row["scene"] for row in file.select(SHIPS, f"{NO_SUCH_SCENE} GROUP BY scene")]
 
     def close(self) -> None:
         if self._file:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -14,6 +14,9 @@ from geoship.scene import Scene
 
 FORMAT = 1
 """Recorded in each GeoPackage. Raise it when an older geoship could no longer add to the file safely."""
+ONE_ACQUISITION = timedelta(seconds=30)
+"""Neighbouring granules of one pass are stamped seconds apart: Landsat's by 24."""
+NO_SUCH_SCENE = "scene NOT IN (SELECT scene FROM scenes WHERE scene NOT NULL)"
 
 Row = dict[str, Any]
 Ships = dict[str, NDArray[Any]]

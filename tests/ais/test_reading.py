@@ -22,7 +22,7 @@ LAYOUTS = {
     "05/03/2024 13:04:05,Base Station,244000002,48.25,-4.5,,,,,\n",
     "Unix times": "sourcemmsi,speedoverground,lon,lat,t,shipname,tobow,tostern\n"
     f"244000001,12.5,-4.5,48.25,{TIME:.0f},ANNA,150.0,50.0",
-    "a European spreadsheet": "\ufeffAIS export;;\r\n\r\nMMSI;Date;Time (UTC);Longitude;LATITUDE;Speed [kn];Name;Length\r\n"
+    "a spreadsheet": "\ufeffAIS export;;\r\n\r\nMMSI;Date;Time (UTC);Longitude;LATITUDE;Speed [kn];Name;Length\r\n"
     "244.000.001;05.03.2024;13:04:05;\N{MINUS SIGN}4,5;48,25;12,5; ANNA ;200\r\n;;;;;;;\r\n",
     "uneven rows": "mmsi\ttime\tx\ty\tsog\tname\tlength\tdraught\n"
     "244000001\t2024-03-05T13:04:05\t355.5\t48.25\t12.5\tANNA\t200\n",
