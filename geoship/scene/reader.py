@@ -95,7 +95,7 @@ class Reader:
         rgb, blank, lost = self._read_file(Window(*low.tolist(), *(high - low).tolist()))
         matrix = np.column_stack([np.diag(1 / stretch), first - low])
 
-        def warp(pixels: NDArray[np.uint8]) -> Any:
+        def warp(pixels: Image) -> Image:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             return cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
@@ -140,7 +140,7 @@ class Reader:
         if not ready and len(self.buffer) < size:
             self.buffer = np.empty(size, stack.dtype)
         raw = stack.read(window, out if ready else self.buffer[:size].reshape(*out.shape[:2], -1))
-        masks: list[Any] = []
+        masks: list[Mask] = []
         if stack.count > 3:
             masks.append((raw[..., 3] == 0).view(np.uint8) * np.uint8(255))
             raw = cv2.cvtColor(raw, cv2.COLOR_RGBA2RGB) if stack.dtype != np.int16 else raw[..., :3].copy()
@@ -183,6 +183,6 @@ def _stretched(window: Window, x: float, y: float) -> Window:
     return Window(left, top, math.ceil((right + 1) * x) - left, math.ceil((bottom + 1) * y) - top)
 
 
-def _shrunk(pixels: Image, shrink: int) -> Any:
+def _shrunk(pixels: Image, shrink: int) -> Image:
     padded = np.pad(pixels, [(0, -side % shrink) for side in pixels.shape[:2]] + [(0, 0)], mode="edge")
     return cv2.resize(padded, (padded.shape[1] // shrink, padded.shape[0] // shrink), interpolation=cv2.INTER_AREA)

@@ -35,7 +35,7 @@ class Fill:
     fringe_px: int = 0
 
     def find(self, raw: NDArray[Any]) -> Mask | None:
-        bounds: Any = (self.low,) * 3, (self.high,) * 3
+        bounds = (self.low,) * 3, (self.high,) * 3
         # Every square crosses one of these rows, so a window without a collar costs a fraction of a pass.
         rows = cv2.inRange(raw[:: self.square_px], *bounds)
         if cv2.countNonZero(rows) < min(self.square_px // 2, raw.shape[1]):
@@ -44,7 +44,7 @@ class Fill:
         cores = cv2.erode(filled, _square(self.square_px))
         # Growing further than it shrank wins back the collar's thin tips.
         collar = cv2.bitwise_and(cv2.dilate(cores, _square(3 * self.square_px)), filled)
-        return cv2.dilate(collar, _square(2 * self.fringe_px + 1)) if self.fringe_px else collar  # type: ignore[return-value]
+        return cv2.dilate(collar, _square(2 * self.fringe_px + 1)) if self.fringe_px else collar
 
 
 def _square(side: int) -> Mask:
@@ -88,7 +88,7 @@ def _has_collar(stack: Stack, window: Window, white: Fill, sequential: bool) -> 
 
 def not_numbers(raw: NDArray[np.float32]) -> Mask:
     """NaN, infinity, and the largest floats, which stand for nodata."""
-    return cv2.bitwise_not(cv2.inRange(raw, (-1e30,) * 3, (1e30,) * 3))  # type: ignore[return-value]
+    return cv2.bitwise_not(cv2.inRange(raw, (-1e30,) * 3, (1e30,) * 3))
 
 
 def is_mask(alpha: NDArray[np.float32]) -> bool:
