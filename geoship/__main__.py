@@ -1,5 +1,3 @@
-import sys
+from geoship.cli import run
 
-from geoship.cli import main
-
-sys.exit(main())
+run()

@@ -1,8 +1,11 @@
 """The command line. Each command has a file, and imports its work only when it runs."""
 
 import logging
+import os
 import sys
+from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 import click
 
@@ -51,6 +54,21 @@ def main(arguments: list[str] | None = None) -> int:
         return _fail(_explain(error), getattr(error, "exit_code", 2))
     finally:
         log.removeHandler(messages)
+
+
+def run() -> NoReturn:
+    """The `geoship` program.
+
+    Every file is closed once `main` returns. Python's own exit would then take a tenth of a second to unload the
+    libraries, and after Ctrl-C would wait for any thread that is stuck on a server.
+    """
+    # geoship has a thread for each core already, and starting OpenBLAS's own is slow.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = main()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(BrokenPipeError):
+            stream.flush()
+    os._exit(status)
 
 
 def _explain(error: Exception) -> str:
