@@ -62,8 +62,7 @@ class Cutter:
         self._write(windows, split, 0)
 
     def cut_empty(self, split: str, forbidden: Shapes, count: int, rng: np.random.Generator) -> None:
-        boxes = [chip.box for chip in self.chips if chip.split]
-        taken = np.array([*self.ships.geometries, *self.doubts.geometries, *boxes, *forbidden], object)
+        taken = np.concatenate([self.targets, self.doubts.geometries, forbidden])
         windows = empty_windows(taken, self.area, self.size, self.extent, rng)
         wanted = len(self.chips) + count
         while len(self.chips) < wanted and len(windows):

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import cv2
 import numpy as np
@@ -42,7 +42,7 @@ def read_image(path: str | Path) -> Image:
         if pixels is None:
             raise damaged(path)
         if pixels.dtype == np.uint8:
-            return cast(Image, pixels)
+            return pixels
 
     from rasterio.windows import Window
 
@@ -54,7 +54,7 @@ def read_image(path: str | Path) -> Image:
     if patch.unreadable:
         raise damaged(path)
     # Labels refer to the file's own pixels, which may not be square on the ground as the reader's are.
-    return cast(Image, cv2.resize(patch.rgb, image_size(path)))
+    return cv2.resize(patch.rgb, image_size(path))
 
 
 def read_encoded(path: Path) -> Image:

@@ -87,6 +87,8 @@ def _voc_rows(path: Path, size: Size) -> list[Row]:
         root = ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
         raise GeoshipError(f"{path}, line {error.position[0]}: not valid XML ({error}). Correct it.") from error
+    except (ValueError, LookupError) as error:
+        raise GeoshipError(f"{path}, line 1: {error}. Save it in UTF-8.") from error
     if root.tag != "annotation":
         raise GeoshipError(f"{path}, line 1: not Pascal VOC, which starts with <annotation>. Move or convert it.")
     stated = _numbers(f"{path}, <size>", [root.findtext(f"size/{side}") or "0" for side in ("width", "height")])
@@ -116,7 +118,7 @@ class _Annotation(msgspec.Struct):
     image_id: int | str
     category_id: int | str
     bbox: tuple[float, float, float, float]
-    iscrowd: bool = False
+    iscrowd: bool | float = False
 
 
 class _Category(msgspec.Struct):

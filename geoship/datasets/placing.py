@@ -11,7 +11,7 @@ Windows = NDArray[np.int64]
 """Rows of (left, top, right, bottom) in pixels."""
 
 TRIES = 24
-EXTREMES = ((0, 0), (0, 1), (1, 0), (1, 1))
+EXTREMES = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
 MARGIN_PX = 4
 
 
@@ -25,14 +25,15 @@ def windows_around(
     """
     bounds = shapely.bounds(targets).clip(0, np.tile(scene, 2))
     tree, avoided_tree, forbidden_tree = map(shapely.STRtree, (shapely.box(*bounds.T), avoided, forbidden))
+    # Near forbidden ground, only a window that is pushed right up to the ship may do.
+    margin, extremes = (0, EXTREMES) if len(forbidden) else (MARGIN_PX, EXTREMES[:0])
     held, windows = np.zeros(len(targets), bool), []
     for index in np.lexsort(bounds.T[:2]):
         if held[index]:
             continue
-        low, high = np.floor(bounds[index, :2]) - MARGIN_PX, np.ceil(bounds[index, 2:]) + MARGIN_PX
+        low, high = np.floor(bounds[index, :2]) - margin, np.ceil(bounds[index, 2:]) + margin
         side = np.minimum(max(size, *(high - low)), scene).astype(int)
-        # Near forbidden ground only a window that is pushed right over will do.
-        shares = np.vstack([rng.random((TRIES, 2)), EXTREMES if len(forbidden) else np.empty((0, 2))])
+        shares = np.vstack([rng.random((TRIES, 2)), extremes])
         corners = np.rint(low + shares * (high - side - low)).astype(int).clip(0, scene - side)
         tries = np.hstack([corners, corners + side])
         tries = np.delete(tries, forbidden_tree.query(shapely.box(*tries.T), "intersects")[0], axis=0)

@@ -15,6 +15,7 @@ from geoship.datasets import Sample, read_dataset, read_image
 from geoship.datasets.images import MOST_PIXELS
 from geoship.datasets.threads import in_threads
 from geoship.datasets.writing import staged
+from geoship.detection.devices import find_gpus
 from geoship.errors import GeoshipError
 from geoship.evaluation.chips import Boxes, ChipScores, score_chips
 from geoship.hulls import Hulls
@@ -30,7 +31,7 @@ def evaluate_model(
     model: str | Path = DEFAULT,
     *,
     split: str = "val",
-    device: str = "cpu",
+    device: str = "auto",
     predictions: Path | None = None,
     plots: Path | None = None,
 ) -> ChipScores:
@@ -48,7 +49,7 @@ def evaluate_model(
         # Opened first, so that a place that cannot be written is known before the long work.
         results = predictions and outputs.enter_context(staged(predictions.parent)) / predictions.name
         pictures = plots and outputs.enter_context(staged(plots))
-        detector = load_detector(loaded, device)
+        detector = load_detector(loaded, next(iter(find_gpus(device)), "cpu"))
 
         def predict(sample: Sample) -> Hulls:
             hulls = detect_image(detector, read_image(sample.path), LOWEST_SCORE)
@@ -96,13 +97,9 @@ def _shared_classes(data: Path, labelled: Sequence[str], known: Sequence[str]) -
 
 
 def _coco_results(samples: Sequence[Sample], found: Boxes) -> bytes:
-    stems = [sample.path.stem for sample in samples]
-    rows = zip(
-        found.image.tolist(), found.label.tolist(), found.box.round(3).tolist(), found.score.tolist(), strict=True
-    )
+    """Nothing is rounded, so that another scorer gets the same figures."""
+    stems = np.array([sample.path.stem for sample in samples], object)[found.image]
+    rows = zip(*(column.tolist() for column in (stems, found.label, found.box, found.score)), strict=True)
     return msgspec.json.encode(
-        [
-            {"image_id": stems[image], "category_id": label, "bbox": box, "score": round(score, 7)}
-            for image, label, box, score in rows
-        ]
+        [dict(zip(("image_id", "category_id", "bbox", "score"), row, strict=True)) for row in rows]
     )

@@ -95,7 +95,9 @@ def _sheet(
     figure = Figure((1.6 * SHEET_COLUMNS, 3.9 * SHEET_ROWS), layout="constrained")
     figure.supxlabel("Labels are yellow and detections pink.", fontsize=10)
     titles = ("The largest of {} misses", "The most confident of {} false alarms")
-    for part, title, (boxes, chosen) in zip(np.ravel(figure.subfigures(2)), titles, mistakes, strict=True):
+    halves = figure.add_gridspec(2)
+    for half, (title, (boxes, chosen)) in enumerate(zip(titles, mistakes, strict=True)):
+        part = figure.add_subfigure(halves[half])
         part.suptitle(title.format(len(chosen)), x=0.005, ha="left")
         cells = part.subplots(SHEET_ROWS, SHEET_COLUMNS).ravel()
         for axes in cells:
@@ -103,7 +105,7 @@ def _sheet(
         for axes, index in zip(cells, chosen, strict=False):
             sample, hulls = samples[boxes.image[index]], predictions[boxes.image[index]]
             _close_up(axes, sample, hulls[hulls.score >= min_score], boxes.box[index])
-            score = f" {boxes.score[index]:.2f}" if boxes is mistakes[1][0] else ""
+            score = f" {boxes.score[index]:.2f}" if half else ""
             axes.set_title(f"{sample.path.stem[-20:]}{score}", fontsize=7)
     return figure
 

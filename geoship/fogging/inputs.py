@@ -29,6 +29,8 @@ def fog_path(
 ) -> None:
     if not source.exists():
         raise GeoshipError(f"{source}: no such file or folder. Give an image, a GeoTIFF, a folder or a data.yaml.")
+    if source.suffix.lower() in (".safe", ".zip"):
+        raise GeoshipError(f"{source}: a product or an archive cannot be fogged whole. Give an image from inside it.")
     many = source.is_dir() or source.suffix.lower() in (*YAML, ".json")
     if preview:
         samples = chain(*read_dataset(source).splits.values()) if many else ()
