@@ -14,7 +14,7 @@ from geoship.detection.options import Options
 from geoship.detection.progress import Progress, Summary
 from geoship.errors import UnreadableError
 from geoship.models import Model, load_model
-from geoship.output import Output, check_writable, open_output, read_layer
+from geoship.output import Output, open_output, read_layer
 from geoship.scene import find_scenes
 
 if TYPE_CHECKING:
@@ -70,7 +70,9 @@ def _run(inputs: Inputs, path: str | Path, options: Options) -> Iterator[tuple[O
 
         ais.check(options.ais)
     if options.report:
-        check_writable(Path(options.report))
+        from geoship import report
+
+        report.check_report(Path(options.report))
     summary = Summary(str(path))
     with open_output(path, overwrite=options.overwrite) as output:
         with (
@@ -82,11 +84,9 @@ def _run(inputs: Inputs, path: str | Path, options: Options) -> Iterator[tuple[O
         with suppress(OSError):  # It stays while it holds the tiles of an unfinished scene.
             journal_folder(output.path).rmdir()
         if options.ais and (summary.searched or summary.skipped):
-            summary.ais = ais.match(output.geopackage, options.ais)
+            summary.ais = ais.match(output.geopackage, options.ais, time=options.time)
         if options.report:
-            from geoship.report import write_report
-
-            write_report(output.geopackage, options.report)
+            report.write_report(output.geopackage, options.report)
             summary.report = str(options.report)
         yield output, summary
 

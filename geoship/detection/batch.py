@@ -27,6 +27,8 @@ def describe_ahead(sources: Sequence[str], options: Options) -> InOrder[str, Sce
 
     def checked(source: str) -> Scene:
         scene = describe(source, bands=options.bands, gsd=options.gsd, time=options.time, aoi=options.aoi)
+        if options.ais and not scene.georeferenced:
+            raise GeoshipError(f"{scene.source}: --ais needs to know where it is. Georeference it, or leave --ais out.")
         if options.ais and not scene.acquired:
             raise GeoshipError(f"{scene.source}: --ais needs to know when it was taken. Give that with --time.")
         return scene

@@ -78,13 +78,15 @@ def _touch_nodata(hulls: Hulls, valid: NDArray[np.bool_]) -> NDArray[np.bool_]:
     clear = cv2.erode(valid.astype(np.uint8), np.ones((2 * TOUCH_PX + 1,) * 2, np.uint8)).view(bool)
     corners = hulls.corners()
     outlines = np.linspace(corners, np.roll(corners, 1, axis=1), int(hulls.longest.max() / TOUCH_PX) + 2)
-    return np.asarray(~_sample(clear, outlines).all(axis=(0, 2)))
+    return np.logical_not(_sample(clear, outlines).all(axis=(0, 2)))
 
 
 def _searched(tile: Tile, piece: Piece) -> shapely.Geometry:
     core = shapely.box(*tile.core.scaled(tile.scale.shrink))
     if piece.valid is None:
         return core
+    if not piece.valid.any():
+        return shapely.Polygon()
     mostly_valid = shrunk(piece.valid[tile.core.within(tile.window)] * np.uint8(255), FOOTPRINT_PX) > 127
     square, (left, top, _, _) = FOOTPRINT_PX * tile.scale.shrink, core.bounds
     outlines = shapes(mostly_valid.view(np.uint8), mostly_valid, transform=Affine(square, 0, left, 0, square, top))

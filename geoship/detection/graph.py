@@ -21,7 +21,7 @@ from geoship.tiling import Box, Tile
 
 Key = tuple[str | int, ...]
 
-FEWEST_AHEAD = 16
+FEWEST_AHEAD = 8
 """Tiles decoded ahead of the search: enough to fill the time that the network takes to load."""
 
 
@@ -41,7 +41,7 @@ def build_graph(chunk: Chunk, readers: Readers, detector: Detectors, threads: in
     """Besides the pixels, its edges carry order: a window of work moves down the scene, so memory stays flat."""
     size = detector.batch_size
     batches = [chunk.tiles[start : start + size] for start in range(0, len(chunk.tiles), size)]
-    lanes = 2 * threads
+    lanes = max(2 * threads // size, 2)
     ahead = max(FEWEST_AHEAD // size, lanes)
     if chunk.scene.sequential:
         # One thread decodes the next row of tiles while the others search this one.

@@ -10,12 +10,14 @@ from dask.system import CPU_COUNT
 
 from geoship.detection.chunks import Chunk, Report
 from geoship.detection.devices import Detectors, find_gpus
-from geoship.detection.graph import FEWEST_AHEAD, search_chunk
+from geoship.detection.graph import search_chunk
 from geoship.models import Model
+
+SMALL_CHUNK_TILES = 16
 
 
 class Threads:
-    chunk_tiles = (24, 64)
+    chunk_tiles = (16, 64)
     """Columns and rows. Memory follows a chunk's width, and only blocks on its border are decoded twice."""
 
     def __init__(self, model: Model, device: str, workers: int | None, *, thorough: bool) -> None:
@@ -34,7 +36,7 @@ class Threads:
         self._pool.submit(self._detectors.load)
         for chunk in chunks:
             turn = self._large_sequential if chunk.scene.sequential else self._large
-            with turn if len(chunk.tiles) > FEWEST_AHEAD else nullcontext():
+            with turn if len(chunk.tiles) > SMALL_CHUNK_TILES else nullcontext():
                 search_chunk(chunk, self._detectors, self._pool, self._threads, report)
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ import rasterio
 from rasterio.transform import from_origin
 
 from geoship.hulls import Hulls
+from geoship.models import WEIGHTS
 
 UTM = "EPSG:32631"
 SEA, SHIP = 40, 250
@@ -54,6 +55,11 @@ def write(path, pixels, gsd=10, **profile):
     ) as file:
         file.write(pixels)
     return path
+
+
+def retrain(model):
+    weights = (model / WEIGHTS).read_bytes()
+    (model / WEIGHTS).write_bytes(weights[:-1] + bytes([weights[-1] ^ 1]))
 
 
 def boxes_of(ships, path):

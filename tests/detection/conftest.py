@@ -1,12 +1,13 @@
 from functools import partial
 
+import msgspec
 import pytest
 from detection.blobs import BlobDetector
 
 import geoship
 from geoship import tiling
 from geoship.detection import devices
-from geoship.models import CARD, WEIGHTS
+from geoship.models import CARD, WEIGHTS, load_model
 from geoship.scene import Reader
 
 
@@ -26,9 +27,11 @@ def detector(monkeypatch, small_tiles):
 
 @pytest.fixture
 def model(tmp_path_factory, detector):
-    folder = tmp_path_factory.mktemp("model")
-    (folder / CARD).write_text("name: blobs\nlongest_px: 96\narchitecture: {head: hulls, strides: [8]}\n")
-    (folder / WEIGHTS).write_bytes(b"none")
+    """A valid model folder, whose weights the blob detector stands in for."""
+    folder, real = tmp_path_factory.mktemp("model"), load_model()
+    card = msgspec.structs.replace(real.card, longest_px=96, min_score=0.4)
+    (folder / CARD).write_bytes(msgspec.yaml.encode(card))
+    (folder / WEIGHTS).write_bytes(real.weights)
     return folder
 
 

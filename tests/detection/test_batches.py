@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 import geopandas
 import pytest
 import shapely
-from detection.blobs import fleet, rows, sea, write
+from detection.blobs import fleet, retrain, rows, sea, write
 from rasterio.transform import from_origin
 
 import geoship
 from geoship.detection import IncompleteError, batch
-from geoship.models import WEIGHTS
 from geoship.output import Output, read_layer
 
 SHIPS = [(20, 20, 50, 26), (100, 150, 106, 190)]
@@ -108,7 +107,7 @@ def test_granules_of_one_acquisition_share_a_ship_and_other_times_do_not(tmp_pat
 def test_other_settings_or_weights_need_overwrite(folder, out, model, detect_command, option):
     detect_command(folder / "a.tif", "-o", out)
     if not option:
-        (model / WEIGHTS).write_bytes(b"retrained")
+        retrain(model)
     refused = detect_command(folder / "a.tif", "-o", out, *option)
     assert (refused.status, "--overwrite" in refused.err) == (2, True)
     assert detect_command(folder / "a.tif", "-o", out, *option, "--overwrite").status == 0
@@ -147,7 +146,7 @@ def test_scenes_in_flight_are_bounded_and_committed_in_the_order_given(tmp_path,
         (["scenes", "--min-score", "50"], "--min-score"),
         (["scenes", "--min-score", "nan"], "--min-score"),
         (["scenes", "--workers", "0"], "--workers"),
-        (["scenes", "--workers", "2", "--scheduler", "tcp://127.0.0.1:8786"], "--workers"),
+        (["scenes", "--workers", "2", "--scheduler", "inproc://none"], "--workers"),
         (["scenes", "--model", "yolo"], "no such model"),
         (["scenes", "--ais", "missing.csv"], "missing.csv"),
         (["scenes", "--report", "nowhere/report.html"], "nowhere"),

@@ -20,14 +20,16 @@ from geoship.models import BUNDLED, DEFAULT
 from geoship.output import read_layer
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+SERVER = Path(__file__).parents[1] / "scene" / "server.py"
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
 @contextmanager
 def dask(*arguments, folder):
+    environment = os.environ | {"no_proxy": "127.0.0.1"}
     with (folder / "dask.log").open("a") as log:
         command = [sys.executable, "-m", "dask", *map(str, arguments), *LOOPBACK]
-        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
     try:
         yield process
     finally:
@@ -64,6 +66,7 @@ def scene(tmp_path, monkeypatch):
     monkeypatch.setattr(tiling, "CELL_PX", 256)
     monkeypatch.setattr(cluster.Cluster, "chunk_tiles", (2, 2))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     return Path(shutil.copy(EXAMPLES / "harbour.tif", "scene.tif"))
 
 
@@ -134,6 +137,24 @@ def test_a_scene_that_workers_cannot_see_fails_and_the_rest_go_on(client, scene,
     assert scenes.status.tolist() == ["failed", "done"]
     assert scenes.error[0].startswith("worker tcp://127.0.0.1")
     assert "scene.tif" in scenes.error[0]
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_signed_url_is_searched_and_its_signature_is_in_no_output_or_log(client, folder, scene, run, on_cluster):
+    Path("faults.json").write_text('{"query": "sig=s3cret"}')
+    with subprocess.Popen([sys.executable, SERVER, "."], stdout=subprocess.PIPE) as server:
+        try:
+            host = f"http://127.0.0.1:{int(server.stdout.readline())}"
+            urls = [f"{host}/{name}?sig=s3cret" for name in ("scene.tif", "missing.tif")]
+            where = ["--scheduler", client.scheduler.address] * on_cluster
+            result = run("detect", *urls, "-o", "ships.gpkg", "--device", "cpu", "--json", *where)
+        finally:
+            server.kill()
+    scenes = read_layer("ships.gpkg", "scenes").sort_values("status")
+    assert (result.status, scenes.status.tolist()) == (1, ["done", "failed"])
+    assert scenes.ship_count.iloc[0] > 5
+    assert "s3cret" not in result.out + result.err + (folder / "dask.log").read_text()
+    assert b"s3cret" not in Path("ships.gpkg").read_bytes()
 
 
 def test_the_example_script_runs_a_batch(client, tmp_path):

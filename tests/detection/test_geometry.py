@@ -85,7 +85,7 @@ def test_workers_chunks_and_batches_do_not_change_the_ships(tmp_path, detect, de
     assert max(map(len, detector.calls)) == 3
 
 
-@pytest.mark.parametrize("chunk_tiles", [(24, 64), (8, 8)])
+@pytest.mark.parametrize("chunk_tiles", [(16, 64), (8, 8)])
 def test_a_400_m_ship_at_30_cm_is_whole_across_chunks(tmp_path, detect, monkeypatch, chunk_tiles):
     monkeypatch.setattr(Threads, "chunk_tiles", chunk_tiles)
     ships = [(100 + 310 * step, 96 + 288 * step, 1433 + 310 * step, 288 + 288 * step) for step in range(5)]

@@ -6,10 +6,9 @@ import sys
 import threading
 
 import pytest
-from detection.blobs import fleet, rows, sea, write
+from detection.blobs import fleet, retrain, rows, sea, write
 from rasterio.transform import from_origin
 
-from geoship.models import WEIGHTS
 from geoship.output import open_output, read_layer
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -96,7 +95,7 @@ def test_tiles_of_other_work_are_not_taken_for_finished(tmp_path, scene, model, 
     if change == "pixels":
         write(scene, sea(1000, 1000, fleet(1000, 1000, 89)))
     if change == "weights":
-        (model / WEIGHTS).write_bytes(b"retrained")
+        retrain(model)
     detect(scene, tmp_path / "ships.gpkg", min_score=0.45 if change == "settings" else None)
     assert len(detector.calls) == TILES
 

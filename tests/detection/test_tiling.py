@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from geoship.cards import Architecture, Card
+from geoship.detection.threads import Threads
 from geoship.passes import LONGEST_SHIP_M, plan_passes
 from geoship.tiling import TILE_PX, Box, Cells, group_tiles, plan_tiles
 
@@ -51,10 +52,10 @@ def test_cells_are_whole_blocks_of_a_modest_size(block):
     assert max(cell.width * cell.height for cell in cells) < 5e6
 
 
-@pytest.mark.parametrize(("side", "gsd", "most"), [(10980, 10, 1), (34700, 10, 1.04), (40000, 0.3, 1.1)])
+@pytest.mark.parametrize(("side", "gsd", "most"), [(10980, 10, 1), (34700, 10, 1.06), (40000, 0.3, 1.15)])
 def test_few_blocks_are_shared_between_the_chunks_of_one_machine(side, gsd, most):
     passes, tiles = plan(side, side, gsd)
     cells = Cells.of(Box(0, 0, side, side), (1024, 1024), passes[-1].shrink)
-    chunks = group_tiles(tiles, 24, 64)
+    chunks = group_tiles(tiles, *Threads.chunk_tiles)
     decoded = sum(len({cell for tile in chunk for cell in cells.under(tile.extent)}) for chunk in chunks)
     assert decoded <= most * math.ceil(side / 1024) ** 2
