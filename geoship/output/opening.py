@@ -43,7 +43,7 @@ def open_result(path: str | Path) -> Iterator[GeoPackage]:
     path = Path(path)
     if not path.is_file():
         raise GeoshipError(f"{path}: no such file. Give a GeoPackage that `geoship detect` wrote.")
-    with closing(GeoPackage(path)) as file:
+    with closing(GeoPackage(path)) as file, file.explained():
         check_layout(file)
         if not (file.has(SHIPS.name) and file.has(SCENES.name)):
             raise GeoshipError(

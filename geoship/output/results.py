@@ -24,6 +24,7 @@ from geoship.output.schema import (
 )
 from geoship.scene import Scene
 
+NAMED = "scene IN (SELECT value FROM json_each(?))"
 REACH_DEG = 0.01
 """Further than the centres of two outlines of one ship can be apart in latitude."""
 
@@ -94,7 +95,8 @@ class Output:
             earlier = self._earlier(record)
             if record.status == "failed" and any(row["status"] != "failed" for row in earlier):
                 return 0  # A failure takes away nothing that an earlier run found.
-            untouched, theirs = seals.split_untouched(file, file.select(SHIPS, "scene = ?", record.name))
+            names = {record.name, *(row["scene"] for row in earlier)}
+            untouched, theirs = seals.split_untouched(file, file.select(SHIPS, NAMED, json.dumps(list(names))))
             file.delete(SHIPS, untouched)
             seals.clear_unseen(file, record.name)
             added = self._add_ships(file, record, ships, theirs) if ships and len(ships["geometry"]) else 0
@@ -112,8 +114,7 @@ class Output:
         srs = self._srs or LONLAT
         rows = rows_of(ships | {"geometry": np.array(encode(ships["geometry"], srs), object)})
         rivals, reviewed = seals.split_untouched(file, _same_acquisition(file, record, ships))
-        drawn = "(scene IS NULL OR scene IN (SELECT value FROM json_each(?))) AND scene IS NOT ?"
-        strays = file.select(SHIPS, drawn, json.dumps(self._strays), record.name)
+        strays = file.select(SHIPS, f"scene IS NULL OR {NAMED}", json.dumps(self._strays))
         theirs = [*theirs, *reviewed, *seals.split_untouched(file, strays)[1]]
         ids = {row["ship_id"] for row in theirs}
         dropped = {index for index, row in enumerate(rows) if row["ship_id"] in ids}
@@ -142,11 +143,11 @@ class Output:
         return self._file.select(SCENES, where, *values) if self._file and self._file.has(SCENES.name) else []
 
     def _scenes_of(self, ships: Sequence[Row]) -> list[Row]:
-        return self._scenes("scene IN (SELECT value FROM json_each(?))", json.dumps(list({s["scene"] for s in ships})))
+        return self._scenes(NAMED, json.dumps(list({s["scene"] for s in ships})))
 
     def _earlier(self, scene: Scene | SceneRecord) -> list[Row]:
         """This scene's rows. A broken file has another fingerprint once it is mended, so it is known by its path."""
-        where = "fingerprint = ?1 OR (source = ?2 AND status != 'done') ORDER BY fingerprint IS NOT ?1"
+        where = "fingerprint = ?1 OR (source = ?2 AND (status != 'done' OR ?1 IS NULL)) ORDER BY fingerprint IS NOT ?1"
         return self._scenes(where, scene.fingerprint, scene.source)
 
     def _settle_srs(self, scene: Scene | SceneRecord) -> None:

@@ -54,13 +54,12 @@ def footprint_of(scene: Scene, searched: shapely.Geometry) -> shapely.MultiPolyg
     if searched.is_empty or not scene.georeferenced:
         return polygons_in(searched if searched.is_empty else shapely.transform(searched, scene.to_lonlat))
     middle = unwrapped(scene.to_lonlat(shapely.get_coordinates(searched.centroid)), 0)[0, 0]
-    rings = shapely.get_rings(shapely.get_parts(polygons_in(shapely.segmentize(searched, STRAIGHT_PX))))
-    outlines = [_ring_area(scene.to_lonlat(shapely.get_coordinates(ring)), middle) for ring in rings]
-    # Holes and the islands in them alternate, so a point is inside when an odd number of rings surround it.
-    area = shapely.Polygon()
-    for outline in outlines:
-        area = area.symmetric_difference(outline)
-    return polygons_in(area)
+    parts = []
+    for part in polygons_in(shapely.segmentize(searched, STRAIGHT_PX)).geoms:
+        rings = (scene.to_lonlat(shapely.get_coordinates(ring)) for ring in shapely.get_rings(part))
+        outline, *holes = (_ring_area(ring, middle) for ring in rings)
+        parts.append(outline - shapely.union_all(holes) if holes else outline)
+    return polygons_in(shapely.union_all(parts))
 
 
 def _ring_area(ring: Floats, middle: float) -> shapely.Geometry:

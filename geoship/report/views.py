@@ -44,7 +44,7 @@ def add_view(row: Row, ships: Sequence[Row], unseen: Sequence[Row], *, folder: P
     shapes = shapely.transform(shapes_of(items), scene.to_pixels) if items else np.empty(0, object)
     centres = shapely.bounds(shapely.centroid(shapes))[:, :2]
     # A vessel is only a point, so its thumbnail takes in its length and the doubt about its place.
-    told = np.array([(item["length_m"] or 0) + 2 * (item.get("ais_error_m") or 0) for item in items]) / scene.gsd_m
+    told = np.array([(item.get("length_m") or 0) + 2 * (item.get("ais_error_m") or 0) for item in items]) / scene.gsd_m
     lengths = np.where(shapely.area(shapes) > 0, 2 * shapely.minimum_bounding_radius(shapes), told)
     sides = np.clip(np.ceil(SURROUNDINGS * lengths), *SIDE_PX)
     inside = ((centres >= corner) & (centres <= end)).all(axis=1)

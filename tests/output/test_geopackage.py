@@ -97,6 +97,7 @@ def test_failed_and_partial_scenes_are_replaced_once_mended(tmp_path, scene):
     assert save(path, mended) == 4
     with open_output(path, overwrite=True) as output:
         output.commit(SceneRecord.of(mended, status="failed", error="out of reach"))
+        output.commit(replace(failed, name=output.name_for(failed)))
     assert sql(path, "SELECT scene, status, ship_count FROM scenes") == [("a.tif", "done", 4)]
     assert len(read_layer(path)) == 4
 

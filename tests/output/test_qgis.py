@@ -18,9 +18,19 @@ def has(path, colour, around=(420, 420), reach=420):
     return bool((np.abs(pixels - list(bytes.fromhex(colour))).max(axis=2) < 25).any())
 
 
+def needs(module):
+    if not Path(PYTHON).exists() or subprocess.run([PYTHON, "-c", f"import {module}"], capture_output=True).returncode:
+        pytest.skip("needs QGIS: apt-get install --no-install-recommends python3-qgis qgis-providers python3-gdal")
+
+
+def test_gdals_checker_finds_that_the_specification_is_kept(tmp_path):
+    needs(checker := "osgeo_utils.samples.validate_gpkg")
+    save(tmp_path / "ships.gpkg", write_scene(tmp_path / "scene.tif"))
+    subprocess.run([PYTHON, "-m", checker, "--extra", "--warning-as-error", tmp_path / "ships.gpkg"], check=True)
+
+
 def test_qgis_styles_the_result_and_its_edits_survive(tmp_path):
-    if not Path(PYTHON).exists() or subprocess.run([PYTHON, "-c", "import qgis"], capture_output=True).returncode:
-        pytest.skip("needs QGIS: apt-get install --no-install-recommends python3-qgis qgis-providers")
+    needs("qgis")
     path, scene = tmp_path / "ships.gpkg", write_scene(tmp_path / "scene.tif")
     save(path, scene, score=[0.9, 0.6, 0.45, 0.9], at_edge=[False, False, False, True])
     command = [PYTHON, Path(__file__).with_name("in_qgis.py"), path, scene.source, tmp_path]

@@ -49,7 +49,8 @@ def test_each_outline_lies_on_its_ship_across_seams_and_edges(tmp_path, monkeypa
         assert overview[y, x] > 150
         thumbnail = decoded(ship["picture"])
         outline = np.array(ship["outline"][1:-1].split(), float).reshape(-1, 2)[:4] / 100 * len(thumbnail)
-        bright = np.argwhere(thumbnail > 130)[:, ::-1] + 0.5
+        blobs = cv2.connectedComponents((thumbnail > 130).astype(np.uint8))[1]
+        bright = np.argwhere(blobs == blobs[len(blobs) // 2, len(blobs) // 2])[:, ::-1] + 0.5
         assert bright.mean(axis=0) == pytest.approx(outline.mean(axis=0), abs=0.5)
         assert np.ptp(bright, axis=0) == pytest.approx(np.ptp(outline, axis=0), abs=2)
 
