@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -192,7 +192,7 @@ def _choose_recipe(shown: str, product: Product, stack: Stack, window: Window, g
     alpha = Band(path, file.count)
     has_alpha = file.colorinterp[-1] == ColorInterp.alpha and alpha not in product.rgb and product.sensor is not NAIP
     if has_alpha or stack.dtype != np.uint8:
-        with closing(Stack([*product.rgb, *[alpha] * has_alpha])) as sampled:
+        with closing(Stack([*product.rgb, alpha])) if has_alpha else nullcontext(stack) as sampled:
             values = sample(sampled, window, block_shape, sequential)
         if has_alpha and is_mask(values[:, 3]):
             recipe, values = replace(recipe, bands=(*product.rgb, alpha)), values[values[:, 3] > 0]

@@ -85,6 +85,8 @@ def read_text(path: str) -> str:
 
 def _split(path: str) -> tuple[Path | None, str]:
     """The archive that a path leads into, and the rest of the path."""
+    if not any(suffix in path.lower() for suffix in ARCHIVES):
+        return None, path
     whole = Path(path)
     for part in (whole, *whole.parents):
         if part.suffix.lower() in ARCHIVES and part.is_file():

@@ -78,8 +78,8 @@ def _cells(window: Window, block_shape: tuple[int, int]) -> Iterator[Window]:
 
 
 def _valid(stack: Stack, raw: NDArray[np.generic]) -> NDArray[np.float32]:
-    values = raw.reshape(-1, stack.count).astype(np.float32)
-    red, green, blue = values.T[:3]
+    planes = np.ascontiguousarray(raw.transpose(2, 0, 1), np.float32).reshape(stack.count, -1)
+    red, green, blue = planes[:3]
     fills = [0, stack.first.nodata or 0, *([65535] if stack.dtype == np.uint16 else [])]
     filled = (red == green) & (green == blue) & np.any([red == fill for fill in fills], axis=0)
-    return values[~filled & (np.abs(red) < 1e30) & (np.abs(green) < 1e30) & (np.abs(blue) < 1e30)]
+    return planes.compress(~filled & (np.abs(planes[:3]) < 1e30).all(axis=0), axis=1).T

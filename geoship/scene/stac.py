@@ -63,14 +63,15 @@ def _rank(key: str, asset: Json) -> tuple[bool, float, bool]:
 
 
 def _labels(key: str, asset: Json) -> Iterator[tuple[int, str]]:
-    for number, band in enumerate(asset.get("eo:bands") or asset.get("bands") or [{}], 1):
+    bands: list[Json] = asset.get("eo:bands") or asset.get("bands") or [{}]
+    for number, band in enumerate(bands, 1):
         yield number, band_label(band.get("common_name") or band.get("eo:common_name") or band.get("name") or key)
 
 
 def _units(asset: Json, number: int) -> Units | None:
-    listed = (asset.get("raster:bands") or asset.get("bands") or [])[number - 1 : number]
+    listed: list[Json] = (asset.get("raster:bands") or asset.get("bands") or [])[number - 1 : number]
     band: Json = {name.removeprefix("raster:"): value for each in (asset, *listed) for name, value in each.items()}
-    scale, offset = band.get("scale"), band.get("offset", 0)
+    scale, offset = band.get("scale", ""), band.get("offset", 0)
     # Without them, the values are judged by themselves.
     return Units(scale, offset, "the STAC item") if {type(scale), type(offset)} <= {int, float} else None
 
