@@ -3,11 +3,14 @@
 import hashlib
 import logging
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
+from distributed.client import ClosedClientError
+from distributed.utils import silence_logging_cmgr
 
 from geoship import __version__
 from geoship.detection.chunks import Chunk, Report
@@ -19,6 +22,7 @@ log = logging.getLogger("geoship")
 
 CONNECT_S = 10
 POLL_S = 0.2
+STOPPED = "--scheduler: the cluster stopped or cancelled the work. Run the same command again to go on."
 
 
 class Cluster:
@@ -27,8 +31,8 @@ class Cluster:
     """A scene in flight costs this process little: its tile plan and its findings."""
 
     def __init__(self, model: Model, device: str, client: Client | str, *, thorough: bool) -> None:
-        self._owned = isinstance(client, str)
-        self._client = _connect(client) if isinstance(client, str) else client
+        self._ours = ExitStack()
+        self._client = self._ours.enter_context(_connect(client)) if isinstance(client, str) else client
         self._tasks = self._client.get_executor(pure=False)
         self._closed = False
         # The plugin stays, under a name that says what it holds, so a later run with this model loads nothing.
@@ -39,12 +43,15 @@ class Cluster:
             log.info("The cluster has no workers yet. Waiting for some to join.")
 
     def search(self, chunks: Sequence[Chunk], report: Report) -> None:
-        pending = {self._tasks.submit(_envoy(), __version__, self._plugin, pickle.dumps(each)) for each in chunks}
+        try:
+            pending = {self._tasks.submit(_envoy(), __version__, self._plugin, pickle.dumps(each)) for each in chunks}
+        except ClosedClientError as error:
+            raise GeoshipError(STOPPED) from error
         while pending:
             # A client that is closed leaves its futures pending for ever, so this cannot wait on them alone.
             done, pending = wait(pending, POLL_S, FIRST_COMPLETED)
             if self._closed or self._client.status != "running" or any(future.cancelled() for future in done):
-                raise GeoshipError("--scheduler: the cluster stopped or cancelled the work. Run again to go on.")
+                raise GeoshipError(STOPPED)
             for future in done:
                 try:
                     answer = future.result()
@@ -55,19 +62,23 @@ class Cluster:
 
     def close(self) -> None:
         self._closed = True
-        if self._owned:
-            self._client.close()
-        elif self._client.status == "running":
-            self._tasks.shutdown(wait=False)
+        with self._ours:
+            if self._client.status == "running":
+                self._tasks.shutdown(wait=False)
 
 
-def _connect(address: str) -> Client:
-    try:
-        return Client(address, timeout=CONNECT_S, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise GeoshipError(
-            f"--scheduler {address}: cannot connect ({error}). Give the address that `dask scheduler` printed."
-        ) from error
+@contextmanager
+def _connect(address: str) -> Iterator[Client]:
+    # Dask logs tracebacks when its scheduler goes, and `search` says that in one line.
+    with silence_logging_cmgr(logging.CRITICAL):
+        try:
+            client = Client(address, timeout=CONNECT_S, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise GeoshipError(
+                f"--scheduler {address}: cannot connect ({error}). Give the address that `dask scheduler` printed."
+            ) from error
+        with closing(client):
+            yield client
 
 
 def _unpack(answer: bytes | str) -> Any:

@@ -28,7 +28,7 @@ class Summary:
     def __str__(self) -> str:
         others = {"already done": self.skipped, "not read in full": self.failed}
         scenes = [
-            _count(len(self.searched), "scene"),
+            _count(len(self.searched), "new scene" if self.skipped else "scene"),
             *(f"{len(each)} {what}" for what, each in others.items() if each),
         ]
         sentences = [f"{_count(self.ships, 'ship')} in {', '.join(scenes)}, {self.seconds:.1f} s: {self.output}."]

@@ -15,7 +15,7 @@ from distributed import Client
 
 import geoship
 from geoship import tiling
-from geoship.detection import batch, cluster
+from geoship.detection import IncompleteError, batch, cluster
 from geoship.models import BUNDLED, DEFAULT
 from geoship.output import read_layer
 
@@ -163,6 +163,24 @@ def test_the_example_script_runs_a_batch(client, tmp_path):
     assert printed.startswith(f"{len(read_layer(tmp_path / 'ships.gpkg', 'ships'))} ships in 1 scene")
 
 
+def test_a_scene_that_kills_its_workers_is_recorded_as_failed(client, scene):
+    def die_on_reading():
+        from geoship.detection import pixels
+
+        pixels.Readers.read = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+
+    def allow(failures, dask_scheduler):
+        dask_scheduler.allowed_failures = failures
+
+    client.run(die_on_reading, workers=[min(client.nthreads())])
+    client.run_on_scheduler(allow, 0)
+    try:
+        with pytest.raises(IncompleteError, match=r"scene\.tif: several workers died on it"):
+            geoship.detect(scene, client=client, device="cpu")
+    finally:
+        client.run_on_scheduler(allow, 3)
+
+
 def test_workers_killed_mid_scene_are_made_up_for_by_one_that_joins_late(client, folder, scene, alone, monkeypatch):
     def die_in_the_second_chunk():
         from geoship.detection import pixels
@@ -188,12 +206,17 @@ def test_workers_killed_mid_scene_are_made_up_for_by_one_that_joins_late(client,
         assert doomed - set(client.nthreads())
 
 
-def test_a_client_that_is_closed_mid_run_is_an_error_and_no_hang(client, scene, monkeypatch):
-    mine = Client(client.scheduler.address, set_as_default=False)
-    wait = cluster.wait
-    monkeypatch.setattr(cluster, "wait", lambda *futures: (mine.close(), wait(*futures))[1])
-    with pytest.raises(geoship.GeoshipError, match="the cluster stopped"):
-        geoship.detect(scene, client=mine, device="cpu")
+def test_a_scheduler_that_dies_gets_one_line(client, scene):
+    """The last use of the cluster. It has no workers, so the run is still waiting when the scheduler goes."""
+    pid = client.run_on_scheduler(os.getpid)
+    client.retire_workers(list(client.nthreads()), close_workers=True)
+    command = [sys.executable, "-m", "geoship", "detect", scene, "-o", "ships.gpkg"]
+    with subprocess.Popen([*command, "--scheduler", client.scheduler.address], stderr=subprocess.PIPE) as process:
+        assert b"no workers yet" in process.stderr.readline()
+        client.close()
+        os.kill(pid, signal.SIGKILL)
+        (line,) = process.communicate(timeout=120)[1].splitlines()
+    assert (process.returncode, b"the cluster stopped" in line) == (2, True)
 
 
 def test_an_address_with_no_scheduler_gets_one_line(scene, run, monkeypatch):
