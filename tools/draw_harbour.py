@@ -126,15 +126,21 @@ def countryside(offshore):
         for y in range(-270, -40, 17):
             column, row = town.place([x + 12, y + 8]).clip(0, (WIDTH - 1, HEIGHT - 1)).astype(int)
             if np.hypot(x + 90, 1.7 * (y + 50)) + 45 * built[row, column] < 290 and offshore[row, column] < -16:
-                town.box(x - 1, y - 1, 26, 19, (128, 126, 120))
-                town.box(x + 1, y + 1, 22, 15, any_of([(106, 110, 86), (134, 124, 108), (84, 98, 66)]))
-                for along in np.arange(1.5, 21, 4.3):
-                    for across in (1.5, 10.5):
-                        if rng.random() < 0.85:
-                            town.box(x + along, y + across, *rng.uniform((2.6, 3), (4.2, 5.4)), any_of(ROOFS, 10), 2)
+                block(town, x, y)
     town.line([(-520, -10), (-330, -62), (-200, -57), (230, -57), (420, -30), (700, -20)], 3.4, (146, 144, 138))
     sand = np.exp(-((enlarged(offshore).clip(None, 0) / 6) ** 2))[..., None]
     return land + sand * (np.array([196, 182, 148], "f4") - land)
+
+
+def block(town, x, y):
+    """Houses and trees inside four streets."""
+    town.box(x - 0.8, y - 0.8, 25.6, 18.6, (122, 120, 110))
+    town.box(x + 0.8, y + 0.8, 22.4, 15.4, any_of([(100, 106, 80), (116, 112, 92), (88, 100, 70)], 3))
+    for along, across in np.mgrid[2:20:5.2, 1.5:13:5].reshape(2, -1).T + rng.uniform(-1, 1, (12, 2)):
+        if rng.random() < 0.62:
+            town.box(x + along, y + across, *rng.uniform(2.4, 3.8, 2), any_of(ROOFS) * 0.92, 1.2)
+        else:
+            town.disc(x + along + 2, y + across + 2, rng.uniform(1.2, 2.4), any_of([(56, 78, 50)], 4))
 
 
 def terminal(canvas):
