@@ -124,10 +124,8 @@ class Batch:
             self.progress.warn(f"{scene.source}: nothing to search, since {lack}.")
         if found.unreadable:
             share = found.searched.area / (scene.width * scene.height)
-            cause = f"{scene.source}: truncated, corrupt or out of reach; {share:.0%} of it was searched."
-            record = replace(
-                record, status="partial" if share else "failed", error=f"{cause} Fetch it again and rerun."
-            )
+            cause = f"truncated, corrupt or out of reach; {share:.0%} of it was searched. Fetch it again and rerun."
+            record = replace(record, status="partial" if share else "failed", error=f"{scene.source}: {cause}")
         ships = ship_table(scene, found.hulls, model.card, name=name, at_edge=found.at_edge)
         self._note(record, self.output.commit(record, ships))
         remove_journal(self.output.path, scene)
