@@ -15,12 +15,12 @@ from geoship.hulls import Floats
 
 CELLS = 240
 """Of the land mask, in a degree: 460 m each."""
-MARGIN = 2
-"""Cells of unbroken land around a ship before it counts as inland, so that berthed ships do not."""
+MARGIN = 7
+"""Cells of unbroken land around an inland ship. The mask fills in harbour basins, so berthed ships need this many."""
 
 
 def inland(lonlat: Floats) -> NDArray[np.bool_] | None:
-    """Whether each point is about 1 km or more from the sea. None without the shoreline extra."""
+    """Whether each point is about 3 km or more from the sea. None without the shoreline extra."""
     if not _has_shoreline():
         return None
     squares, cells = np.divmod(np.floor(lonlat * CELLS).astype(int), CELLS)

@@ -143,21 +143,32 @@ def _reports(batch: Batch, traffic: Traffic, **known: Floats) -> Reports:
     sizes = {key: values.numbers(batch[key]) for key in ("length", "bow", "stern") if key in batch}
     length = np.fmax(sizes.get("length", np.nan), sizes.get("bow", np.nan) + sizes.get("stern", np.nan))
     length = np.broadcast_to(length, mmsi.shape)
-    traffic.lengths.update(zip(mmsi[length > 0].tolist(), length[length > 0].tolist(), strict=True))
+    news = _news(mmsi, length > 0, traffic.lengths)
+    traffic.lengths.update(zip(mmsi[news].tolist(), length[news].tolist(), strict=True))
     if "name" in batch:
         names = pc.ascii_trim(batch["name"].cast(pa.string()).fill_null(""), " ")
-        named = np.flatnonzero(np.array(pc.binary_length(names)))
-        named = named[np.unique(mmsi[named], return_index=True)[1]]
-        traffic.names.update(zip(mmsi[named].tolist(), values.texts(names.take(named)), strict=True))
+        news = _news(mmsi, np.array(pc.binary_length(names)) > 0, traffic.names)
+        traffic.names.update(zip(mmsi[news].tolist(), values.texts(names.take(news)), strict=True))
     return reports
 
 
+def _news(mmsi: Floats, tells: NDArray[np.bool_], known: dict[float, Any]) -> NDArray[np.intp]:
+    """The rows that tell something of a vessel for which it is not yet known."""
+    old = pc.is_in(mmsi, pa.array(np.fromiter(known, float, len(known))))
+    return np.flatnonzero(tells & ~np.array(old) & (mmsi > 0))
+
+
 def _thinned(reports: Reports, times: Floats) -> Reports:
-    """Each vessel's first and last report between each two acquisitions, by vessel and time."""
-    reports = reports[np.lexsort([reports[key] for key in ("lon", "time", "mmsi")])]
-    new = np.ones(len(reports) + 1, bool)
-    new[1:-1] = (np.diff(reports["mmsi"]) != 0) | (np.diff(np.searchsorted(times, reports["time"])) != 0)
-    return reports[new[:-1] | new[1:]]
+    """Each vessel's first and last report between each two acquisitions. By hashing, which is faster than sorting."""
+    groups = pa.array(reports["mmsi"] * (len(times) + 1) + np.searchsorted(times, reports["time"])).dictionary_encode()
+    group, kept = groups.indices.to_numpy(), np.zeros(len(reports), bool)
+    for time in +reports["time"], -reports["time"]:
+        least, row = np.full(len(groups.dictionary), np.inf), np.empty(len(groups.dictionary), int)
+        np.minimum.at(least, group, time)
+        ends = np.flatnonzero(time == least[group])
+        row[group[ends]] = ends
+        kept[row] = True
+    return reports[kept]
 
 
 def _times(batch: Batch, day_first: bool) -> Floats:

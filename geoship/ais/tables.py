@@ -37,7 +37,7 @@ NAMES = {
 REQUIRED = "mmsi", "time", "lon", "lat"
 UNITS = re.compile(r"[\s_(\[]+(utc|gmt|deg|degrees|dd|wgs ?84|kn|kts?|knots|m|metres|meters)[)\]]?$")
 HEAD_BYTES = 1 << 16
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 23
 
 Batch = dict[str, pa.Array]
 
@@ -79,7 +79,9 @@ class Table:
         wanted = {str(index): pa.string() for index in columns.values()}
         options = (
             pyarrow.csv.ReadOptions(
-                column_names=list(map(str, range(len(header)))), block_size=4 * BLOCK_BYTES, use_threads=False
+                column_names=list(map(str, range(len(header)))),
+                block_size=2 * BLOCK_BYTES + HEAD_BYTES,
+                use_threads=False,
             ),
             pyarrow.csv.ParseOptions(delimiter=delimiter, invalid_row_handler=set_aside),
             pyarrow.csv.ConvertOptions(column_types=wanted, include_columns=list(wanted), check_utf8=False),
@@ -131,7 +133,7 @@ def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
     rest = b""
     while block := stream.read(BLOCK_BYTES):
         end = block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1 or len(block)
-        yield rest + block[:end]
+        yield rest + memoryview(block)[:end]
         rest = block[end:]
     if rest:
         yield rest

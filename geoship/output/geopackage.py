@@ -43,7 +43,7 @@ class GeoPackage:
         # The triggers of a spatial index, which GDAL and QGIS may add, call these.
         self.db.create_function("ST_IsEmpty", 1, lambda blob: decode([blob])[0].is_empty)
         for side, name in enumerate(["ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY"]):
-            self.db.create_function(name, 1, lambda blob, side=side: decode([blob])[0].bounds[side])  # type: ignore[misc]
+            self.db.create_function(name, 1, lambda blob, side=side: decode([blob])[0].bounds[side])
         self._logging = False
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """Adding scenes to a result, which may hold an analyst's work."""
 
 import json
+import logging
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
@@ -23,6 +24,8 @@ from geoship.output.schema import (
     time_text,
 )
 from geoship.scene import Scene
+
+log = logging.getLogger("geoship")
 
 NAMED = "scene IN (SELECT value FROM json_each(?))"
 REACH_DEG = 0.01
@@ -157,6 +160,8 @@ class Output:
                 f"{self.path}: ships in pixel coordinates and ships on the map cannot share a file, and {scene.name}"
                 f" {'has' if scene.georeferenced else 'has no'} georeferencing. Give it an output of its own."
             )
+        if srs == PIXELS and self._srs is None:
+            log.warning("%s has no georeferencing, so %s is in pixel coordinates.", scene.name, self.path)
         self._srs = srs
 
 

@@ -155,7 +155,5 @@ def no_ships() -> Ships:
 
 
 def rows_of(ships: Ships) -> list[Row]:
-    columns = [
-        np.where(column != column, None, column) if column.dtype == float else column for column in ships.values()
-    ]  # type: ignore[call-overload]
-    return [dict(zip(ships, values, strict=True)) for values in zip(*(c.tolist() for c in columns), strict=True)]
+    columns = [[None if value != value else value for value in column.tolist()] for column in ships.values()]
+    return [dict(zip(ships, values, strict=True)) for values in zip(*columns, strict=True)]

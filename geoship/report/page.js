@@ -104,7 +104,8 @@ function overview({ scene, view, remark, error }) {
   if (!view) return html("figure", {}, html("p", {}, remark ?? error ?? "No part of it was searched."), caption);
   const marks = listed.filter((ship) => ship.scene === scene && ship.at);
   const [width, height] = view.size;
-  const r = Math.max(width, height) / (marks.length > 500 ? 220 : 85);
+  const crowded = marks.length > 500;
+  const r = Math.max(width, height) / (crowded ? 220 : 85);
   const mark = (ship) =>
     svg("circle", { cx: ship.at[0], cy: ship.at[1], r, style: tint(ship.kind), onclick: () => showDetail(ship) });
   const drawing = svg(
@@ -112,7 +113,7 @@ function overview({ scene, view, remark, error }) {
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": scene },
     svg("image", { href: view.picture, width, height, preserveAspectRatio: "none" }),
     svg("path", { d: view.searched }),
-    svg("g", {}, marks.map(mark)),
+    svg("g", { class: crowded ? "" : "shadowed" }, marks.map(mark)),
   );
   return html("figure", {}, drawing, caption);
 }

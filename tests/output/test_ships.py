@@ -99,7 +99,7 @@ def test_inland_spares_the_shore_and_is_kept_for_the_next_run(tmp_path, monkeypa
     places = {
         "Madrid": (-3.70, 40.42, True),
         "Chukotka, at 180": (179.9999, 67.5, True),
-        "a quay in Valencia": (-0.3215, 39.4450, False),
+        "the inner docks of Gdynia": (18.510, 54.533, False),
         "the Atlantic": (-30, 40, False),
     }
     *lonlat, expected = np.array(list(places.values())).T

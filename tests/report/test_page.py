@@ -157,7 +157,7 @@ def test_5000_ships_are_drawn_a_screenful_at_a_time(tmp_path, visit):
     assert tab.inner_text("#count") == "Showing 5,000 of 5,000."
     first = tab.locator(".card").count()
     assert first < 200
-    tab.keyboard.press("End")
+    tab.evaluate("scrollTo(0, document.body.scrollHeight)")
     tab.locator(".card").nth(first).wait_for()
 
 
