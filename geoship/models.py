@@ -24,11 +24,11 @@ BUNDLED = _PACKAGE.parent / "models" if (_PACKAGE.parent / "pyproject.toml").exi
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Model:
     """A whole model in memory, so that it can be sent to a worker that cannot see its folder."""
 
-    card: Card
+    card: Card = field(hash=False)
     weights: bytes = field(repr=False)
 
     @cached_property

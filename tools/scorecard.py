@@ -7,6 +7,7 @@ DATA is the folder that docs/training.md describes. `--draw` writes sheets of th
 
 import argparse
 import tempfile
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import cv2
@@ -26,7 +27,7 @@ from geoship.scene import Reader, describe
 
 SCENES = {"anchorages": ("*.tif", 60), "sentinel2": ("*.tif", 60), "planet": ("*.jpeg", 0)}
 """Each set's files, and the length in metres under which its labels are incomplete."""
-THRESHOLDS = (0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6)
+THRESHOLDS = (0.35, 0.38, 0.41, 0.44, 0.47, 0.5, 0.53, 0.56)
 THUMB_PX, THUMB_ZOOM = 64, 3
 
 
@@ -86,7 +87,8 @@ def val(options, name):
 
 
 def chips(options, scratch):
-    assert main(["dataset", "vrs-sd-v2", str(options.data / "chips/masati"), "-o", str(scratch / "vrs")]) == 0
+    with redirect_stdout(None):
+        assert main(["dataset", "vrs-sd-v2", str(options.data / "chips/masati"), "-o", str(scratch / "vrs")]) == 0
     sets = {"masati, 30% in fog": read_dataset(scratch / "vrs/data.yaml").splits["val"]}
     for name, samples in (sets | {name: val(options, name) for name in ("google-earth", "vhrships", "isaid")}).items():
         found = [detect_image(options.detector, read_image(sample.path), 0.001) for sample in samples]
@@ -123,8 +125,7 @@ def enlarged(options, scratch):
 
 
 def in_pixels(ships, zoom):
-    """Results in pixel coordinates count rows upwards from the top, so that they lie on the image in QGIS."""
-    return ships.geometry.set_crs(None, allow_override=True).scale(1 / zoom, -1 / zoom, origin=(0, 0))
+    return ships.geometry.set_crs(None, allow_override=True).scale(1 / zoom, 1 / zoom, origin=(0, 0))
 
 
 STEPS = {step.__name__: step for step in (scenes, fog, chips, negatives, enlarged)}

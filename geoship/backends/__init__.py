@@ -1,6 +1,7 @@
 """Run a model on pixels. Back ends know nothing of maps or files."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Protocol
 
 import cv2
@@ -24,12 +25,18 @@ class Detector(Protocol):
         """The candidates of each tile, not yet merged, in that tile's pixels. Tiles may have any size."""
 
 
+@lru_cache(1)
+def _on_cpu(model: Model, thorough: bool) -> Detector:
+    """Compiling takes longer than searching a small scene, so a loop of `geoship.detect` does it once."""
+    from geoship.backends.openvino import OpenVinoDetector
+
+    return OpenVinoDetector(model, thorough=thorough)
+
+
 def load_detector(model: Model, device: str = "cpu", *, thorough: bool = False) -> Detector:
     """OpenVINO for `cpu`; torch for `cuda` or `cuda:N`."""
     if device == "cpu":
-        from geoship.backends.openvino import OpenVinoDetector
-
-        return OpenVinoDetector(model, thorough=thorough)
+        return _on_cpu(model, thorough)
     need_torch(f"--device {device}")
     from geoship.backends.torch import TorchDetector
 

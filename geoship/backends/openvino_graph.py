@@ -87,7 +87,8 @@ class Builder:
         """A convolution with its input's scale, and the batch norm that follows it, folded in."""
         kernel, groups = self.tensors[f"{layer.weights}.weight"], layer.groups
         bias = self.tensors.get(f"{layer.weights}.bias", np.zeros(len(kernel)))
-        gain, unit = np.ones((2, len(kernel)))
+        gain: Floats = np.ones(len(kernel))
+        unit = gain
         if isinstance(norm := self.listed.get(self.after.get(name, "")), layers.Normalise):
             weight, shift, mean, variance = (self.tensors[f"{norm.weights}.{part}"] for part in _NORM_PARTS)
             unit = self._unit(self.after[self.after[name]], len(kernel))

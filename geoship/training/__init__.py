@@ -24,6 +24,8 @@ from geoship.training.validation import held_out, validate
 
 CHECKPOINT_SECONDS = 60
 CHECKS_AT = (0.15, 0.3, 0.45, 0.6, 0.72, 0.82, 0.9, 0.96, 1.0)
+SECONDS_BETWEEN_CHECKS = 60
+"""At the least, so that a short run is not mostly validation. The last check is always made."""
 
 log = logging.getLogger("geoship")
 
@@ -68,7 +70,7 @@ def train(
 
 def _learn(learner: Learner, progress: Progress, run: Path, val: list[Sample]) -> None:
     bar = tqdm(total=1, initial=progress.done, disable=None, bar_format="{l_bar}{bar}| {remaining} left{postfix}")
-    saved, losses = monotonic(), []
+    saved, checked, losses = monotonic(), progress.seconds, []
     with bar, logging_redirect_tqdm([log]):
         while (before := progress.done) < 1:
             began = monotonic()
@@ -83,7 +85,9 @@ def _learn(learner: Learner, progress: Progress, run: Path, val: list[Sample]) -
             bar.update(progress.done - before)
 
             checking = any(before < mark <= progress.done for mark in CHECKS_AT)
+            checking &= progress.done == 1 or progress.seconds - checked > SECONDS_BETWEEN_CHECKS
             if checking:
+                checked = progress.seconds
                 _check(learner, progress, run, val, Check(progress.epoch, *np.mean(losses, 0).tolist()))
                 losses.clear()
             if checking or monotonic() - saved > CHECKPOINT_SECONDS:

@@ -96,7 +96,7 @@ def _misfit(values: Tensor, offset: Tensor, ships: Tensor, stride: int) -> Tenso
     slender = (true_size[:, 0] / true_size[:, 1] - 1).clamp(0, 1)
     pointing = ((doubled[:, 0] - 1).abs() + doubled[:, 1].abs()) * slender
     # Left to envelopes alone, a hull could grow as wide as it is long and never turn.
-    stubby = (size[:, 1] / size[:, 0] - 0.4).relu() + 0.2 * (norm - 1).abs()
+    stubby = (size[:, 1] / size[:, 0] - 0.75).relu() + 0.2 * (norm - 1).abs()
     sizing = (found[:, 2:] / true_size).log().abs() @ values.new_tensor([0.4, 0.2])
     return ships[:, 7] * (1 - iou + sizing) + distance + torch.where(oriented, 0.5 * pointing, 0.5 * stubby)
 

@@ -13,11 +13,6 @@ from geoship.training.learner import Learner
 from geoship.training.recipe import Augment, Recipe
 
 
-@pytest.fixture(autouse=True)
-def one_check(monkeypatch):
-    monkeypatch.setattr(training, "CHECKS_AT", (1.0,))
-
-
 @pytest.mark.parametrize("design", DESIGNS)
 def test_each_network_overfits_a_few_images_and_its_folder_is_a_model(design, data, recipe, tmp_path):
     train(data, tmp_path / "run", model=recipe(design), epochs=250)
