@@ -1,17 +1,20 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 import torch
 from msgspec.structs import replace
 from small_networks import DESIGNS
 
-from geoship.backends import load_detector
+from geoship.backends import detect_image, load_detector
+from geoship.backends.openvino import OpenVinoDetector
 from geoship.backends.torch import TorchDetector
 from geoship.cards import Card
 from geoship.errors import GeoshipError
-from geoship.models import Model
+from geoship.models import Model, load_model
 from geoship.networks import Network, as_input
 from geoship.networks.export import export
 
@@ -55,6 +58,26 @@ def test_cuda_agrees_with_the_cpu(name):
     on_gpu, on_cpu = (load_detector(model, device, thorough=True)(TILES, 1e-5) for device in ("cuda", "cpu"))
     for gpu, cpu in zip(on_gpu, on_cpu, strict=True):
         assert gpu.centres[gpu.score.argmax()] == pytest.approx(cpu.centres[cpu.score.argmax()], abs=0.1)
+
+
+def harbour():
+    with rasterio.open(Path(__file__).parents[2] / "examples" / "harbour.tif") as file:
+        return np.ascontiguousarray(file.read().transpose(1, 2, 0))
+
+
+def test_reduced_precision_finds_the_ships_of_full_precision():
+    full, fast = (detect_image(load_detector(load_model(), thorough=each), harbour(), 0.2, 3) for each in (True, False))
+    sure = full[full.score > 0.5]
+    apart = np.linalg.norm(sure.centres[:, None] - fast.centres, axis=2)
+    assert len(sure) > 10 and (apart.min(axis=1) < 0.1 * sure.length + 1).all()
+    assert fast.score[apart.argmin(axis=1)] == pytest.approx(sure.score, abs=0.05)
+
+
+def test_a_tile_gives_the_same_whatever_came_before_it():
+    first, second = OpenVinoDetector(load_model()), OpenVinoDetector(load_model())
+    (alone,), (_, after) = first([harbour()], 0.2), second([TILES[0], harbour()], 0.2)
+    assert len(alone) > 10
+    np.testing.assert_array_equal(table(alone), table(after))
 
 
 def test_batches_shrink_until_they_fit_in_memory():

@@ -1,0 +1,34 @@
+import ast
+from pathlib import Path
+
+import geoship
+
+ROOT = Path(geoship.__file__).parent
+LAYERS = [
+    "errors hulls tiling fog cards passes heads layers",
+    "models scene output flags datasets networks merge",
+    "backends",
+    "detection fogging evaluation ais report",
+    "training",
+    "cli __main__",
+]
+HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names.split()}
+
+
+def imports():
+    for path in ROOT.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom) and path != ROOT / "__init__.py":
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for alias in node.names:
+                    yield path.relative_to(ROOT).with_suffix("").parts, (prefix + alias.name).split(".")
+
+
+def test_imports_never_go_up():
+    own = [(home, name) for home, name in imports() if name[0] == "geoship" and name[1:] not in ([], ["__version__"])]
+    assert not [(home, name) for home, name in own if HEIGHT[name[1]] > HEIGHT[home[0]]]
+
+
+def test_only_the_networks_the_trainer_and_the_gpu_path_import_torch():
+    homes = {home for home, name in imports() if name[0] == "torch" and home[0] not in ("networks", "training")}
+    assert homes == {("backends", "torch"), ("detection", "devices")}
