@@ -1,5 +1,6 @@
 """Opening a result for one geoship at a time."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -11,6 +12,8 @@ from geoship.output.geopackage import GeoPackage
 from geoship.output.layout import check_layout, remove
 from geoship.output.results import Output
 from geoship.output.schema import SCENES, SHIPS
+
+log = logging.getLogger("geoship")
 
 
 @contextmanager
@@ -31,7 +34,10 @@ def open_output(path: str | Path, *, overwrite: bool = False) -> Iterator[Output
                 output.open()
                 yield output
             if not in_place and store.exists():
-                export(store, path)
+                if output.searched or not path.exists():
+                    export(store, path)
+                else:
+                    log.warning("%s: left as it was, since no scene could be read.", path)
         finally:
             if not in_place:
                 remove(store)

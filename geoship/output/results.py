@@ -37,6 +37,8 @@ class Output:
 
     def __init__(self, path: Path, geopackage: Path, *, overwrite: bool) -> None:
         self.path, self.geopackage, self.overwrite = path, geopackage, overwrite
+        self.searched = False
+        """Whether this run has saved a scene that was read, if only in part."""
         self._file: GeoPackage | None = None
         self._srs: int | None = None
         self._names: dict[str, str] = {}
@@ -109,6 +111,7 @@ class Output:
             file.delete(SCENES, earlier)
             file.insert(SCENES, [(earlier[0] if earlier else {}) | row])
             _count_ships(file, [record.name])
+        self.searched |= record.status != "failed"
         if record.status == "done":
             self._written.add(record.fingerprint)
         return added
