@@ -75,7 +75,7 @@ def _read_result(path: Path, gsd_m: float | None) -> tuple[GeoDataFrame, GeoData
     if scenes is None:
         names = ships["scene"].dropna().unique().tolist() if "scene" in ships else []
         scenes = GeoDataFrame({"scene": names or [path.name]}, geometry=[None] * len(names or [0]), crs=4326)
-    scenes = scenes.reindex(columns=["scene", "acquired", "gsd_m", "geometry"])
+    scenes = scenes.reindex(columns=["scene", "status", "acquired", "gsd_m", "geometry"])
     if scenes.empty:
         raise GeoshipError(f"{path}: its `scenes` layer is empty. Run `geoship detect` into it first.")
     if gsd_m:
@@ -104,6 +104,8 @@ def _sharing_labels(labels: dict[str, GeoDataFrame]) -> list[list[str]]:
 
 def _warn_if_unsearched(labels: GeoDataFrame, scenes: GeoDataFrame) -> None:
     inside = set(footprint_tree(scenes).query(labels.geometry.to_numpy(), "intersects")[0])
-    if scenes.geometry.notna().all() and len(inside) < len(labels):
+    # A scene that failed has no footprint, since none of it was searched.
+    known = scenes.geometry.notna() | scenes["status"].notna()
+    if known.all() and len(inside) < len(labels):
         message = "%s: %d of %d labels lie outside the area searched, and count as missed."
         log.warning(message, scenes["scene"].iloc[0], len(labels) - len(inside), len(labels))

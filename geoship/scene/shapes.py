@@ -18,18 +18,11 @@ SIDE_POINTS = 33
 
 def read_shapes(path: str | Path, *, in_pixels: bool = False) -> "GeoDataFrame":
     """In the file's own CRS: its `ships` layer if it has one, or else all of its layers that have shapes."""
-    import geopandas
     import pandas
-    from pyogrio.errors import DataLayerError, DataSourceError
 
     if not Path(path).exists():
         raise GeoshipError(f"{path}: no such file. Check the path.")
-    try:
-        layers = geopandas.list_layers(path).dropna()["name"].tolist()
-        frames = [geopandas.read_file(path, layer=name) for name in (["ships"] if "ships" in layers else layers)]
-    except (DataSourceError, DataLayerError, shapely.errors.GEOSException):
-        frames = []
-    if not frames:
+    if not (frames := _layers(Path(path))):
         raise GeoshipError(f"{path}: no shapes can be read from it. Give a GeoPackage, GeoJSON, shapefile or KML file.")
     if not in_pixels:
         for frame in frames:
@@ -38,7 +31,26 @@ def read_shapes(path: str | Path, *, in_pixels: bool = False) -> "GeoDataFrame":
     return pandas.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
 
 
+def _layers(path: Path) -> list["GeoDataFrame"]:
+    import geopandas
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    try:
+        if path.suffix.lower() == ".parquet":  # The GDAL in pyogrio's wheels has no driver for it.
+            return [geopandas.read_parquet(path)]
+        layers = geopandas.list_layers(path).dropna()["name"].tolist()
+        if layers and path.suffix.lower() == ".csv":
+            frame = geopandas.read_file(path, AUTODETECT_TYPE="YES", EMPTY_STRING_AS_NULL="YES")
+            # A CSV cannot name its CRS, but that of geoship's own is known.
+            return [frame.set_crs(WGS84) if {"ship_id", "wkt"} <= set(frame) and not frame.crs else frame]
+        return [geopandas.read_file(path, layer=name) for name in (["ships"] if "ships" in layers else layers)]
+    except (DataSourceError, DataLayerError, shapely.errors.GEOSException, ValueError):
+        return []
+
+
 def _check_crs(path: str | Path, frame: "GeoDataFrame") -> None:
+    if frame.crs and frame.crs.is_engineering:
+        raise GeoshipError(f"{path}: it is in pixel or local coordinates. Give a file that has a place on the map.")
     if len(frame) and frame.crs is None:
         raise GeoshipError(f"{path}: it has no CRS. Save it with one; a shapefile needs its .prj file.")
     if len(frame) and frame.crs.is_geographic and np.abs(frame.total_bounds[1::2]).max() > 90:

@@ -117,3 +117,19 @@ def test_rejected_rows_are_not_labels_and_other_formats_need_the_pixel_size(run,
     assert refused(run("evaluate", ships, "--truth", truth), "--gsd")
     assert counts(run("evaluate", ships, "--truth", truth, "--gsd", 10, "--json")) == (1, 1, 0, 0)
     assert refused(run("evaluate", ships, "--truth", tmp_path / "missing.gpkg"), "missing.gpkg")
+
+
+def test_a_scene_that_failed_is_not_scored_in_silence(run, tmp_path):
+    with open_output(tmp_path / "ships.gpkg") as output:
+        output.commit(SceneRecord(name="cut.tif", source="cut.tif", status="failed", error="truncated"))
+    outcome = run("evaluate", output.path, "--truth", labels(tmp_path / "labels.geojson", 20))
+    assert "1 of 1 labels lie outside" in outcome.err
+
+
+def test_a_result_in_pixels_and_a_parquet_file_with_no_shapes_are_refused(run, tmp_path):
+    with open_output(tmp_path / "ships.gpkg") as output:
+        output.commit(SceneRecord(name="a.png", source="a.png", fingerprint="a", georeferenced=False))
+    truth = labels(tmp_path / "labels.geojson", 20)
+    assert refused(run("evaluate", output.path, "--truth", truth), "ships.gpkg", "pixel")
+    (tmp_path / "notes.parquet").write_text("Not a table.")
+    assert refused(run("evaluate", tmp_path / "notes.parquet", "--truth", truth), "notes.parquet", "no shapes")
