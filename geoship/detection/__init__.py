@@ -16,6 +16,7 @@ from geoship.errors import UnreadableError
 from geoship.models import Model, load_model
 from geoship.output import Output, open_output, read_layer
 from geoship.scene import find_scenes
+from geoship.scene.metadata import utc
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -80,11 +81,14 @@ def _run(inputs: Inputs, path: str | Path, options: Options) -> Iterator[tuple[O
             closing(_engine(model, options)) as engine,
             closing(Progress(len(sources), shown=options.progress)) as progress,
         ):
-            Batch(model, options, engine, output, progress, summary).run(described)
+            batch = Batch(model, options, engine, output, progress, summary)
+            batch.run(described)
         with suppress(OSError):  # It stays while it holds the tiles of an unfinished scene.
             journal_folder(output.path).rmdir()
         if options.ais and (summary.searched or summary.skipped):
-            summary.ais = ais.match(output.geopackage, options.ais, time=options.time)
+            # `match` lets a time overrule the scenes' own, but here it is only for scenes that have none.
+            needed = options.time and utc(options.time) in batch.times
+            summary.ais = ais.match(output.geopackage, options.ais, time=options.time if needed else None)
         if options.report:
             report.write_report(output.geopackage, options.report)
             summary.report = str(options.report)

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import PurePath
 
 from geoship import __version__
@@ -48,6 +49,8 @@ class Batch:
     output: Output
     progress: Progress
     summary: Summary
+    times: set[datetime | None] = field(default_factory=set)
+    """When the scenes met so far were taken."""
 
     def run(self, described: Iterable[tuple[str, Future[Scene]]]) -> None:
         with closing(InOrder(self._search, self._still_to_do(described), self.engine.scenes_at_once)) as searched:
@@ -74,6 +77,7 @@ class Batch:
     def _admit(self, scene: Scene, seen: set[str]) -> Iterator[Scene]:
         name, is_copy = self.output.name_for(scene), scene.fingerprint in seen
         seen.add(scene.fingerprint)
+        self.times.add(scene.acquired)
         if is_copy or self.output.is_done(scene.fingerprint, self.options.settings(self.model, scene)):
             self.summary.skipped.append(name)
             self.progress.advance(1)

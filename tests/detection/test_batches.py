@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import geopandas
 import pytest
+import rasterio
 import shapely
 from detection.blobs import fleet, retrain, rows, sea, write
 from rasterio.transform import from_origin
@@ -201,3 +202,29 @@ def test_an_area_that_misses_the_scene_is_mentioned(folder, out, detect_command,
     result = detect_command(folder / "a.tif", "-o", out, "--aoi", folder.parent / "aoi.geojson")
     assert (result.status, "none of its pixels are in --aoi" in result.err, detector.calls) == (0, True, [])
     assert read_layer(out, "scenes").geometry.tolist() == [None]
+
+
+def test_a_run_that_reads_no_scene_does_not_empty_an_earlier_file(folder, tmp_path, detect_command):
+    scene, out = folder / "a.tif", tmp_path / "ships.csv"
+    detect_command(scene, "-o", out)
+    before = out.read_text()
+    scene.write_bytes(scene.read_bytes()[:20])
+    result = detect_command(scene, "-o", out, "--overwrite")
+    assert (result.status, "left as it was" in result.err, out.read_text()) == (1, True, before)
+
+
+def test_ais_is_matched_at_a_scenes_own_time_whatever_time_says(folder, tmp_path, detect):
+    with rasterio.open(folder / "b.tif", "r+") as file:
+        file.update_tags(ACQUISITION_TIME="2024-05-01T10:56:19Z")
+    ship = detect(folder / "b.tif").iloc[0]
+    ais = tmp_path / "ais.csv"
+    ais.write_text(f"MMSI,BaseDateTime,LAT,LON,SOG,COG\n244123456,2024-05-01T10:56:19,{ship.lat},{ship.lon},0,0\n")
+    assert detect(folder / "b.tif", ais=ais, time=datetime(2023, 1, 1, tzinfo=UTC)).mmsi.tolist() == [244123456]
+
+
+@pytest.mark.parametrize("suffix", [".geojson", ".parquet", ".csv"])
+def test_every_format_can_be_scored(folder, out, detect_command, run, suffix):
+    for output in (out, out.with_suffix(suffix)):
+        detect_command(folder / "a.tif", "-o", output)
+    result = run("evaluate", out.with_suffix(suffix), "--truth", out, "--gsd", 10, "--json")
+    assert json.loads(result.out)["true_positives"] == len(SHIPS)
