@@ -7,6 +7,7 @@ from contextlib import closing
 from itertools import product
 
 import numpy as np
+import rasterio
 from rasterio.enums import Compression, Interleaving, MaskFlags
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
@@ -43,7 +44,8 @@ def fingerprint(files: Sequence[str], grid: Grid) -> str:
 
 def _local(path: str, file: DatasetReader) -> Iterator[bytes]:
     """Of a TIFF only the pixels' blocks, so that new tags and overviews do not make a new scene."""
-    masked = file.mask_flag_enums[0] == [MaskFlags.per_dataset]
+    with rasterio.Env():  # Outside one, GDAL prints its warnings itself.
+        masked = file.mask_flag_enums[0] == [MaskFlags.per_dataset]
     blocks = [] if masked else _blocks(file)
     # A deflated block ends in a checksum of all its values.
     tails = file.compression == Compression.deflate

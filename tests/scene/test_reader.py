@@ -198,3 +198,13 @@ def test_a_plain_scene_needs_no_heavy_library(tmp_path, truth):
     path = FORMS["reflectance"](tmp_path, truth)
     modules = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, check=True).stdout
     assert {"pyproj", "geopandas", "pandas", "pyogrio", "rasterio"} & set(modules.split()) == {"rasterio"}
+
+
+def test_gdal_does_not_print_what_it_thinks_of_an_odd_tiff(tmp_path, truth, capfd):
+    path = write(tmp_path / "odd.tif", truth.byte, truth)
+    # Three samples that are said to be grey, with no tag for the other two.
+    photometric = b"\x06\x01\x03\0\x01\0\0\0"
+    assert photometric + b"\x02" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(photometric + b"\x02", photometric + b"\x01"))
+    describe(path)
+    assert capfd.readouterr().err == ""
