@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from geoship.detection.chunks import Engine
 from geoship.detection.journal import journal_folder
 from geoship.detection.options import Options
 from geoship.detection.progress import Progress, Summary
-from geoship.errors import UnreadableError
+from geoship.errors import GeoshipError, UnreadableError
 from geoship.models import Model, load_model
 from geoship.output import Output, open_output, read_layer
 from geoship.scene import find_scenes
@@ -64,7 +65,7 @@ def detect_to_file(scene: Inputs, output: str | Path, **options: Any) -> Summary
 
 @contextmanager
 def _run(inputs: Inputs, path: str | Path, options: Options) -> Iterator[tuple[Output, Summary]]:
-    sources = find_scenes([inputs] if isinstance(inputs, str | Path) else inputs)
+    sources = find_scenes(_paths(inputs))
     model = load_model(options.model)
     if options.ais:
         from geoship import ais
@@ -93,6 +94,15 @@ def _run(inputs: Inputs, path: str | Path, options: Options) -> Iterator[tuple[O
             report.write_report(output.geopackage, options.report)
             summary.report = str(options.report)
         yield output, summary
+
+
+def _paths(inputs: Inputs) -> list[str | Path]:
+    paths = list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
+    if not paths:
+        raise GeoshipError("the list of scenes is empty. Give at least one path or URL.")
+    if not all(isinstance(path, str | PathLike) for path in paths):
+        raise GeoshipError(f"{type(inputs).__name__}: not a scene. Give the path or URL of a file, or a list of them.")
+    return paths
 
 
 def _engine(model: Model, options: Options) -> Engine:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,6 +47,10 @@ class Options:
     def __post_init__(self) -> None:
         if isinstance(self.ais, str | Path):
             object.__setattr__(self, "ais", [self.ais])
+        if not isinstance(self.time, datetime | None):
+            raise GeoshipError(f"time={self.time!r}: not a datetime. Give one, as from `datetime.fromisoformat`.")
+        if not isinstance(self.aoi, str | PathLike | None):
+            raise GeoshipError(f"aoi: a {type(self.aoi).__name__} is not a path. Save it as a file, and give its path.")
         if self.min_score is not None and not 0 < self.min_score <= 1:
             raise GeoshipError(f"--min-score {self.min_score}: not a score. Give a number above 0 and at most 1.")
         if self.device not in ("auto", "cpu", "cuda"):

@@ -165,6 +165,20 @@ def test_bad_input_gets_one_line_and_leaves_nothing(folder, detect_command, dete
     assert not detector.calls
 
 
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        ({"scene": []}, "empty"),
+        ({"scene": sea(20, 20, [])}, "ndarray: not a scene"),
+        ({"time": "2024-05-01T10:56:19Z"}, "not a datetime"),
+        ({"aoi": geopandas.GeoSeries([shapely.box(0, 0, 1, 1)])}, "not a path"),
+    ],
+)
+def test_python_says_what_it_wants_instead(folder, keywords, cause):
+    with pytest.raises(geoship.GeoshipError, match=cause):
+        geoship.detect(**{"scene": folder} | keywords)
+
+
 def test_a_misspelt_keyword_is_refused(folder):
     with pytest.raises(TypeError, match="minscore"):
         geoship.detect(folder, minscore=0.5)
