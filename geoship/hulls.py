@@ -57,7 +57,8 @@ class Hulls:
 
     @classmethod
     def join(cls, parts: Iterable["Hulls"]) -> Self:
-        return cls(*map(np.concatenate, zip(*(part._columns() for part in [cls.of(), *parts]), strict=True)))
+        columns = zip(cls.of()._columns(), *(part._columns() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     def _columns(self) -> tuple[NDArray[Any], ...]:
         return self.x, self.y, self.length, self.beam, self.angle, self.score, self.label
