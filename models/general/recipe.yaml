@@ -12,9 +12,19 @@ card:
     activation: relu
     attention: false
     head: hulls
+  credits:
+    - "MASATI v2: Gallego, Pertusa and Gil, 2018; non-profit research."
+    - "Ships in Google Earth (Kaggle); no terms stated."
+    - "A set that appears to be VHRShips: Kizilkaya, Alganci and Sertel, 2022; open access."
+    - "iSAID: Zamir et al., 2019, on DOTA; CC BY-NC 4.0."
+    - "wuf0312/ship-detection; no terms stated."
+    - "Planet imagery, labelled by Aman Agarwal (repository GPL-3.0) and in LUKALAVAL/boat-detection-classification (no terms stated)."
+    - "Copernicus Sentinel data: sen2ships by ShipDetectionExperts (MIT); Pierre-Jean Coquard's set on EOTDL (free; 15 boxes model-labelled); tiles from kbordac/s2-vessel-detection (model-labelled); coasts and clouds by way of RISE, Michel Deudon, Daniel Tyukov, kbordac, anisayari and sargassum-busters."
+    - "Model-labelled as empty: Airbus Ship Detection Challenge (Kaggle's rules); NWPU-RESISC45 (Cheng, Han and Lu); RSSCN7 (Zou et al.); EuroSAT (Helber et al., MIT); Planet; LEVIR-Ship (Chen et al., 2022)."
+  terms: For research and non-commercial use only, as several of the data sets are.
 rate: 0.004
 decay: 0.04
-epochs: 40
+epochs: 35
 augment: {fog: 0.2, cloud: 0.1, wear: 0.2}
 sources:
   - {data: chips/masati/data.yaml, share: 14, zoom: [0.6, 1.5], on_ship: 0.75}

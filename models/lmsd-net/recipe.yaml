@@ -5,6 +5,12 @@ card:
   summary: LMSD-Net as published, for upright boxes in chips like those of VRS-SD v2.
   architecture: {family: lmsd-net}
   chip_scale: 1.5
+  credits:
+    - "MASATI v2: Gallego, Pertusa and Gil, 2018; non-profit research."
+    - "Ships in Google Earth (Kaggle); no terms stated."
+    - "A set that appears to be VHRShips: Kizilkaya, Alganci and Sertel, 2022; open access."
+    - "Model-labelled as empty: Airbus Ship Detection Challenge (Kaggle's rules); NWPU-RESISC45 (Cheng, Han and Lu); RSSCN7 (Zou et al.); EuroSAT (Helber et al., MIT); Planet."
+  terms: For research and non-commercial use only, as several of the data sets are.
 batch: 16
 rate: 0.002
 decay: 0.1
