@@ -1,6 +1,7 @@
 """Which scenes a user means by files, folders, archives, globs and lists."""
 
 import glob
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -136,7 +137,16 @@ def _listed(path: str) -> list[str]:
     if not lines:
         raise GeoshipError(f"{path}: the list is empty. Put one scene on each line.")
     near = [str(Path(path).parent / Path(line).expanduser()) for line in lines]
-    return [
-        line if is_remote(line) or (Path(line).exists() and not Path(here).exists()) else here
+    listed = [
+        line if is_remote(line) or (os.path.lexists(line) and not os.path.lexists(here)) else here
         for line, here in zip(lines, near, strict=True)
     ]
+    if not any(map(_leads_somewhere, listed)):
+        raise GeoshipError(f"{path}: none of its lines, such as {lines[0][:80]!r}, names a file. List a scene on each.")
+    return listed
+
+
+def _leads_somewhere(line: str) -> bool:
+    """Unlike `Path.exists`, this takes a line of prose that is too long for a name."""
+    pattern_or_archive = any(mark in line.lower() for mark in ("*", "?", "[", *ARCHIVES))
+    return is_remote(line) or pattern_or_archive or os.path.lexists(line)

@@ -65,3 +65,10 @@ def test_a_list_as_people_save_it(tmp_path, monkeypatch):
     (tmp_path / "lists/all.txt").write_text(text, "utf-16")
     with pytest.raises(GeoshipError, match="UTF-8"):
         find_scenes(["lists/all.txt"])
+
+
+@pytest.mark.parametrize("text", ["harbor.tif", "Notes on the survey. " * 30])
+def test_a_text_file_that_lists_no_file_is_named(text, tmp_path):
+    (tmp_path / "notes.txt").write_text(text)
+    with pytest.raises(GeoshipError, match=r"notes\.txt: none of its lines"):
+        find_scenes([tmp_path / "notes.txt"])
