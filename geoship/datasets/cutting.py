@@ -16,7 +16,7 @@ from geoship.datasets.shapes import footprint_tree, labels_by_scene, namesake, r
 from geoship.datasets.writing import check_folder, staged, write_labels, write_yolo_settings, yolo_paths
 from geoship.errors import GeoshipError
 from geoship.output import footprint_of
-from geoship.scene import Scene, describe, find_scenes
+from geoship.scene import Scene, find_scenes, survey
 
 log = logging.getLogger("geoship")
 
@@ -39,7 +39,7 @@ def cut_chips(
     """Write a YOLO data set. `negatives` is the number of empty chips for each one around a label."""
     sources = sorted(find_scenes(inputs))
     check_folder(output, filter(Path.exists, [*map(Path, sources), *labels]), overwrite=overwrite)
-    scenes, areas = _name_scenes([describe(source, bands=bands, aoi=aoi) for source in sources], labels)
+    scenes, areas = _name_scenes([_on_the_map(source, bands, aoi) for source in sources], labels)
     outlines = [footprint_of(scenes[name], area) for name, area in areas.items()]
     known = {"scene": list(scenes), "acquired": [scene.acquired for scene in scenes.values()]}
     by_scene = labels_by_scene(labels, GeoDataFrame(known, geometry=outlines, crs=4326))
@@ -102,6 +102,16 @@ def _ground_of(split: str, cutters: Sequence[Cutter]) -> list[tuple[Cutter, Shap
 
 def _chips(cutters: Sequence[Cutter], *splits: str) -> list[Chip]:
     return [chip for cutter in cutters for chip in cutter.chips if chip.split in splits]
+
+
+def _on_the_map(source: str, bands: Sequence[int] | None, aoi: str | Path | None) -> Scene:
+    """As `describe`, whose advice for a scene with no place is an option that this command lacks."""
+    scene = survey(source, bands=bands, aoi=aoi)
+    if not scene.georeferenced:
+        raise GeoshipError(f"{scene.source}: it has no CRS or place to lay labels on. Add that (gdal_edit).")
+    if scene.refusal:
+        raise GeoshipError(f"{scene.source}: {scene.refusal}")
+    return scene
 
 
 def _name_scenes(

@@ -42,7 +42,9 @@ def read_scenes(path: Path) -> GeoDataFrame | None:
     if path.suffix.lower() == ".gpkg":
         with suppress(DataSourceError, DataLayerError):
             frame = pyogrio.read_dataframe(path, layer="scenes")
-    return frame.to_crs(4326) if isinstance(frame, GeoDataFrame) and frame.crs and "scene" in frame else None
+    if not isinstance(frame, GeoDataFrame) or "scene" not in frame:
+        return None
+    return frame.to_crs(4326) if frame.crs and not frame.crs.is_engineering else None
 
 
 def read_lonlat(path: Path) -> GeoDataFrame:

@@ -8,6 +8,7 @@ from rasterio.transform import from_origin
 from rasterio.windows import Window
 
 from geoship.datasets import read_dataset, read_image
+from geoship.datasets.images import write_image
 from geoship.output import SceneRecord, footprint_of, open_output
 from geoship.scene import Reader, describe
 
@@ -135,3 +136,18 @@ def test_unusable_labels_are_refused(run, scene, tmp_path, shape, columns, words
     labels = vectors(tmp_path / "a.gpkg", [shape], **columns)
     assert refused(run("dataset", "chips", scene, "--labels", labels, "-o", tmp_path / "chips"), "a.gpkg", words)
     assert not (tmp_path / "chips").exists()
+
+
+def test_a_result_in_pixels_is_refused_as_labels(run, scene, tmp_path):
+    with open_output(tmp_path / "ships.gpkg") as output:
+        output.commit(SceneRecord(name="a.png", source="a.png", fingerprint="a", georeferenced=False))
+    result = run("dataset", "chips", scene, "--labels", output.path, "-o", tmp_path / "chips")
+    assert refused(result, "ships.gpkg", "pixel")
+
+
+def test_a_scene_with_no_place_is_refused_without_advice_to_give_gsd(run, tmp_path):
+    write_image(tmp_path / "a.png", np.full((64, 64, 3), 40, np.uint8))
+    labels = vectors(tmp_path / "a.gpkg", [hull(50, 50)])
+    result = run("dataset", "chips", tmp_path / "a.png", "--labels", labels, "-o", tmp_path / "chips")
+    assert refused(result, "a.png", "no CRS")
+    assert "--gsd" not in result.err
