@@ -98,7 +98,7 @@ def _learn(learner: Learner, progress: Progress, run: Path, val: list[Sample]) -
 def _check(learner: Learner, progress: Progress, run: Path, val: list[Sample], check: Check) -> None:
     """Validate, and write the averaged network as the last model and, if it is so, as the best."""
     card = progress.recipe.card
-    story = f"{progress.epoch:.1f} epochs over {progress.images} images, in {progress.seconds / 60:.0f} minutes."
+    story = f"{progress.epoch:.1f} epochs over {progress.images} images, in {progress.seconds / 60:.1f} minutes."
     line = f"epoch {progress.epoch:.1f}: loss {check.finding_loss + check.placing_loss:.3f}"
     if scores := validate(TorchDetector(card, learner.average, learner.device), val):
         check.ap50, check.ap50_95, check.f1 = scores.ap50, scores.ap50_95, scores.f1
