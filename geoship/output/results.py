@@ -164,7 +164,7 @@ class Output:
                 f" {'has' if scene.georeferenced else 'has no'} georeferencing. Give it an output of its own."
             )
         if srs == PIXELS and self._srs is None:
-            log.warning("%s has no georeferencing, so %s is in pixel coordinates.", scene.name, self.path)
+            log.info("%s has no georeferencing, so its ships are in pixel coordinates.", scene.name)
         self._srs = srs
 
 

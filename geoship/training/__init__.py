@@ -26,6 +26,8 @@ CHECKPOINT_SECONDS = 60
 CHECKS_AT = (0.15, 0.3, 0.45, 0.6, 0.72, 0.82, 0.9, 0.96, 1.0)
 SECONDS_BETWEEN_CHECKS = 60
 """At the least, so that a short run is not mostly validation. The last check is always made."""
+FEWEST_TO_CHOOSE = 50
+"""With fewer val ships the best checkpoint and threshold are chance, so the last and the card's own are kept."""
 
 log = logging.getLogger("geoship")
 
@@ -103,13 +105,15 @@ def _check(learner: Learner, progress: Progress, run: Path, val: list[Sample], c
     if scores := validate(TorchDetector(card, learner.average, learner.device), val):
         check.ap50, check.ap50_95, check.f1 = scores.ap50, scores.ap50_95, scores.f1
         figures = f"AP50 {scores.ap50:.3f}, AP50:95 {scores.ap50_95:.3f}, F1 {scores.f1:.3f}"
-        threshold = math.floor(scores.best_score * 1000) / 1000 if scores.f1 else card.min_score
-        card = replace(card, min_score=threshold, figures={f"{len(val)} val images": figures})
-        story, line = f"{story} The val images chose the checkpoint and the threshold.", f"{line}, {figures}"
+        card, line = replace(card, figures={f"{len(val)} val images": figures}), f"{line}, {figures}"
+    choosing = scores is not None and scores.labels >= FEWEST_TO_CHOOSE and scores.f1 > 0
+    if scores and choosing:
+        card = replace(card, min_score=math.floor(scores.best_score * 1000) / 1000)
+        story += " The val images chose the checkpoint and the threshold."
     card = replace(card, training=f"{card.training} {story}".strip())
     weights = export(learner.average, np.stack([sample.pixels for step in range(8) for sample in learner.draw(step)]))
     save_model(run / LAST, card, weights)
-    if all(check.merit >= earlier.merit for earlier in progress.checks):
+    if not choosing or all(check.merit >= earlier.merit for earlier in progress.checks):
         save_model(run, card, weights)
     progress.checks.append(check)
     draw_curves(run, progress.checks)
