@@ -67,10 +67,11 @@ def test_csv_holds_no_formula_and_keeps_negative_numbers(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 def test_scene_without_georeferencing_gives_pixels_and_says_so(tmp_path, caplog):
+    caplog.set_level("INFO", "geoship")
     scene = write_scene(tmp_path / "photo.tif", None, None, gsd=3)
     for suffix in "gpkg", "parquet", "csv", "geojson":
         save(tmp_path / f"ships.{suffix}", scene)
-    assert caplog.text.count("is in pixel coordinates") == 4
+    assert caplog.text.count("are in pixel coordinates") == 4
     ships = read_layer(tmp_path / "ships.gpkg")
     assert ships.crs is geopandas.read_parquet(tmp_path / "ships.parquet").crs is to_frame(ships_in(scene)).crs is None
     assert shapely.get_coordinates(ships.centroid) == pytest.approx(np.array(FLEET)[:, :2])
