@@ -18,9 +18,12 @@ class Architecture(Settings, frozen=True, kw_only=True):
 
     family: Literal["lmsd-net", "lsdnet"] = "lmsd-net"
     channels: tuple[Size, ...] = (32, 64, 128, 256, 512)
-    """Of the backbone, at strides 2, 4, 8 and so on."""
+    """Of the backbone, at the stride of the stem, at twice that, and so on."""
+    stem: Literal[2, 4] = 2
+    block: Literal["paper", "plain"] = "paper"
+    """Plain 3 x 3 convolutions in place of ELA-C3 have more weights, yet run about three times as fast in int8."""
     depths: tuple[Annotated[int, Meta(ge=0, le=16)], ...] = (1, 2, 3, 1)
-    """Repeats in each backbone block, from stride 4."""
+    """Repeats in each backbone block after the stem."""
     neck: tuple[Size, ...] = (64, 128, 256)
     """Channels from the finest output stride to the coarsest backbone stride."""
     strides: tuple[Size, ...] = (8, 16, 32)
@@ -28,11 +31,15 @@ class Architecture(Settings, frozen=True, kw_only=True):
     activation: Literal["silu", "relu", "leaky"] = "silu"
     attention: bool = True
     head: Literal["anchors", "hulls"] = "anchors"
+    split: Literal[1, 2] = 1
+    """The `hulls` head divides each cell this many times each way, for far less than a finer stride would cost."""
+    second_look: tuple[Size, ...] = ()
+    """Channels of a network that judges each hull again: at strides 2, 4, 8 and 16, then over its whole crop."""
     anchors: tuple[tuple[Positive, Positive], ...] = ()
     """Width and height in pixels, three for each stride. The trainer fits them when there are none."""
 
     def __post_init__(self) -> None:
-        levels = [2**level for level in range(1, len(self.channels) + 1)][-len(self.neck) :]
+        levels = [self.stem * 2**level for level in range(len(self.channels))][-len(self.neck) :]
         rules = {
             "`channels` needs three to six entries": 3 <= len(self.channels) <= 6,
             "`depths` needs one entry fewer than `channels`": len(self.depths) == len(self.channels) - 1,
@@ -41,12 +48,26 @@ class Architecture(Settings, frozen=True, kw_only=True):
             f"`strides` must be the first of {levels}": self.strides
             and list(self.strides) == levels[: len(self.strides)],
             "the `hulls` head has one stride": self.head != "hulls" or len(self.strides) == 1,
+            "`split` and `second_look` need the `hulls` head": self.head == "hulls"
+            or (self.split, self.second_look) == (1, ()),
+            "`split` needs a stride of 8 or more": self.split == 1 or 4 not in self.strides,
+            "`second_look` needs five entries, or none": len(self.second_look) in (0, 5),
+            "`stem` and `block` are fixed in lsdnet": self.family != "lsdnet"
+            or (self.stem, self.block) == (2, "paper"),
             "`pool` must be odd": self.pool % 2,
             "`anchors` needs three pairs for each stride": len(self.anchors) in (0, 3 * len(self.strides)),
         }
         for rule, holds in rules.items():
             if not holds:
                 raise ValueError(rule)
+
+    @property
+    def finest_cell_px(self) -> int:
+        return self.strides[0] // self.split
+
+    @property
+    def coarsest_stride(self) -> int:
+        return int(self.stem * 2 ** (len(self.channels) - 1))
 
 
 class Card(Settings, frozen=True, kw_only=True):

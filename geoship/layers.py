@@ -6,6 +6,8 @@ import msgspec
 from msgspec import Struct
 
 KEY = "layers"
+FIRST, SECOND = "forward", "look_again"
+"""The lists in the header, named for the network's methods."""
 RANGE = "range."
 """Before a layer's name, names the tensor of its channels' highest values. With those, a network can run in int8."""
 Operation = Literal["input", "output", "add", "concat", "relu", "silu", "leaky", "same", "enlarge", "attend"]
@@ -49,8 +51,8 @@ class Slice(_Layer, frozen=True):
 Layer = Plain | Convolve | Normalise | Weigh | Pool | Slice
 
 
-def read_layers(weights: bytes) -> dict[str, Layer]:
-    """Each layer by the name of its result, in the order in which they run."""
+def read_layers(weights: bytes) -> dict[str, dict[str, Layer]]:
+    """For each look, each layer by the name of its result, in the order in which they run."""
     # safetensors reads a header's metadata only from a path, and a cluster's worker has only the bytes.
     header = msgspec.json.decode(weights[8 : 8 + int.from_bytes(weights[:8], "little")])
-    return msgspec.json.decode(header["__metadata__"][KEY], type=dict[str, Layer])
+    return msgspec.json.decode(header["__metadata__"][KEY], type=dict[str, dict[str, Layer]])

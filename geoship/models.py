@@ -12,8 +12,8 @@ import safetensors
 
 from geoship.cards import Card
 from geoship.errors import GeoshipError
-from geoship.heads import ANCHORS_EACH, BOX_CHANNELS
-from geoship.layers import read_layers
+from geoship.heads import BOX_CHANNELS, slots
+from geoship.layers import SECOND, read_layers
 
 CARD, WEIGHTS = "card.yaml", "weights.safetensors"
 DEFAULT = "general"
@@ -53,14 +53,15 @@ def load_model(name: str | Path = DEFAULT) -> Model:
     folder = model_folder(name)
     model = Model(read_yaml(folder / CARD, Card), (folder / WEIGHTS).read_bytes())
     design = model.card.architecture
-    channels = ANCHORS_EACH[design.head] * (BOX_CHANNELS[design.head] + len(model.card.classes))
+    channels = slots(design) * (BOX_CHANNELS[design.head] + len(model.card.classes))
     try:
         tensors = dict(safetensors.deserialize(model.weights))
-        read_layers(model.weights)
+        looks = read_layers(model.weights)
     except (safetensors.SafetensorError, msgspec.DecodeError, KeyError) as error:
         raise GeoshipError(f"{folder / WEIGHTS}: damaged, or not geoship's. Copy it again from its run.") from error
     outputs = [tensor["shape"] for name, tensor in tensors.items() if re.fullmatch(r"outputs\.\d\.bias", name)]
-    if outputs != [[channels]] * len(design.strides) or not (design.anchors or model.card.oriented):
+    fitting = outputs == [[channels]] * len(design.strides) and (SECOND in looks) == bool(design.second_look)
+    if not fitting or not (design.anchors or model.card.oriented):
         raise GeoshipError(f"{folder / CARD}: its classes or network do not fit the weights. Restore the run's card.")
     return model
 

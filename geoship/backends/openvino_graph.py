@@ -37,15 +37,15 @@ class Map(NamedTuple):
 
 
 class Builder:
-    def __init__(self, weights: bytes, *, int8: bool):
+    def __init__(self, weights: bytes, look: str, *, int8: bool):
         self.tensors = {name: value.astype(np.float32) for name, value in safetensors.numpy.load(weights).items()}
-        self.listed = layers.read_layers(weights)
+        self.listed = layers.read_layers(weights)[look]
         self.int8 = int8 and any(name.startswith(layers.RANGE) for name in self.tensors)
         self.after = {layer.inputs[0]: name for name, layer in self.listed.items() if layer.inputs}
 
-    def build(self, rows: int = -1, columns: int = -1) -> openvino.Model:
-        """Takes uint8 1 x rows x columns x RGB, of any size by default, and gives each output with channels last."""
-        image = ops.parameter([1, rows, columns, 3], np.uint8)
+    def build(self, images: int, rows: int, columns: int) -> openvino.Model:
+        """Takes uint8 images x rows x columns x RGB, where -1 is any size, and gives each output with channels last."""
+        image = ops.parameter([images, rows, columns, 3], np.uint8)
         pixels = self._bytes(ops.convert(ops.transpose(image, [0, 3, 1, 2]), np.float32))
         first, *middle, last = self.listed
         maps = {first: Map(pixels, np.full(3, 1 / PIXEL_SPREAD))}

@@ -7,6 +7,7 @@ import cv2
 from geoship.cards import Card
 from geoship.heads import Cells, decode
 from geoship.hulls import Hulls, Image
+from geoship.looks import Look, first_score_needed, look_again
 
 
 def fitted(card: Card, tile: Image) -> Image:
@@ -14,19 +15,20 @@ def fitted(card: Card, tile: Image) -> Image:
     if card.chip_scale != 1:
         size = (max(round(side * card.chip_scale), 1) for side in tile.shape[1::-1])
         tile = cv2.resize(tile, tuple(size), interpolation=cv2.INTER_LINEAR if card.chip_scale > 1 else cv2.INTER_AREA)
-    step = 2 ** len(card.architecture.channels)
+    step = card.architecture.coarsest_stride
     below, beside = -tile.shape[0] % step, -tile.shape[1] % step
     return cv2.copyMakeBorder(tile, 0, below, 0, beside, cv2.BORDER_CONSTANT) if below or beside else tile
 
 
-def candidates(card: Card, tiles: Sequence[Image], levels: Sequence[Cells], min_score: float) -> list[Hulls]:
-    """For each tile of a batch, the hulls that lie on it."""
-    decoded = [
-        decode(card.architecture, level, cells).scaled(1 / card.chip_scale) for level, cells in enumerate(levels)
-    ]
-    found = []
-    for number, tile in enumerate(tiles):
-        hulls = Hulls.join(each[cells.image == number] for each, cells in zip(decoded, levels, strict=True))
-        on_tile = ((hulls.centres >= 0) & (hulls.centres < tile.shape[1::-1])).all(axis=1)
-        found.append(hulls[on_tile & (hulls.score >= min_score)])
-    return found
+def cell_threshold(card: Card, min_score: float) -> float:
+    return first_score_needed(min_score) if card.architecture.second_look else min_score
+
+
+def candidates(card: Card, tile: Image, image: Image, levels: Sequence[Cells], look: Look, min_score: float) -> Hulls:
+    """The hulls that lie on a tile, from the cells of its `fitted` image."""
+    hulls = Hulls.join(decode(card.architecture, level, cells) for level, cells in enumerate(levels))
+    if card.architecture.second_look:
+        hulls = look_again(image, hulls, look)
+    hulls = hulls.scaled(1 / card.chip_scale)
+    on_tile = ((hulls.centres >= 0) & (hulls.centres < tile.shape[1::-1])).all(axis=1)
+    return hulls[on_tile & (hulls.score >= min_score)]

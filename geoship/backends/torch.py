@@ -1,22 +1,26 @@
 """The torch back end, for CUDA and for a network that is being trained."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from threading import Lock
 from typing import Self
 
 import numpy as np
 import torch
+from torch.nn import functional
 
-from geoship.backends.tiles import candidates, fitted
+from geoship.backends.tiles import candidates, cell_threshold, fitted
 from geoship.cards import Card
 from geoship.errors import GeoshipError
 from geoship.heads import Cells, pick
-from geoship.hulls import Hulls, Image
+from geoship.hulls import Floats, Hulls, Image
 from geoship.models import Model
 from geoship.networks import Network, as_input, load_network, reduced_precision
 
 GPU_BATCH = 8
+LOOKS_AT_ONCE = 256
+"""Always so many on a GPU, where each new shape costs far more than the crops that fill it up."""
 
 
 class TorchDetector:
@@ -49,14 +53,29 @@ class TorchDetector:
         images = [fitted(self.card, tile) for tile in tiles]
         staged = torch.empty((len(images), *images[0].shape), dtype=torch.uint8, pin_memory=self._on_gpu)
         np.stack(images, out=staged.numpy())
+        design, threshold = self.card.architecture, cell_threshold(self.card, min_score)
+        with self._running():
+            outputs = self._network(as_input(staged.to(self._device, non_blocking=True)))
+            picked = [pick(design, output.float().permute(0, 2, 3, 1), threshold, torch) for output in outputs]
+            levels = [Cells(*(each.cpu().numpy() for each in fields)) for fields in picked]
+        return [
+            candidates(self.card, tile, image, [cells.of_image(number) for cells in levels], self._look, min_score)
+            for number, (tile, image) in enumerate(zip(tiles, images, strict=True))
+        ]
+
+    def _look(self, crops: Image) -> Floats:
+        with self._running():
+            inputs = as_input(torch.from_numpy(crops).to(self._device))
+            inputs = functional.pad(inputs, (0,) * 7 + (-len(crops) % LOOKS_AT_ONCE * self._on_gpu,))
+            values = torch.cat([self._network.look_again(part) for part in inputs.split(LOOKS_AT_ONCE)])
+            return values[: len(crops)].flatten(1).float().cpu().numpy()
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        """One batch at a time holds the device's memory, while other threads read and stage theirs."""
         reduced = torch.autocast(self._device.type, self._precision, enabled=self._precision != torch.float32)
-        # One batch at a time holds the device's memory, while other threads read and stage theirs.
         with self._turn, torch.inference_mode(), reduced:
-            levels = []
-            for output in self._network(as_input(staged.to(self._device, non_blocking=True))):
-                picked = pick(self.card.architecture, output.float().permute(0, 2, 3, 1), min_score, torch)
-                levels.append(Cells(*(each.cpu().numpy() for each in picked)))
-        return candidates(self.card, tiles, levels, min_score)
+            yield
 
 
 def torch_device(name: str) -> torch.device:

@@ -5,11 +5,12 @@ import torch
 from torch import Tensor, nn
 
 from geoship.cards import Architecture
-from geoship.heads import ANCHORS_EACH, BOX_CHANNELS, PIXEL_SPREAD
+from geoship.heads import BOX_CHANNELS, PIXEL_SPREAD, slots
 from geoship.layers import RANGE
 from geoship.models import Model
 from geoship.networks.lmsd import LmsdNet
 from geoship.networks.lsdnet import LsdNet
+from geoship.networks.second import SecondLook
 
 
 class Network(nn.Module):
@@ -18,17 +19,22 @@ class Network(nn.Module):
     def __init__(self, design: Architecture, classes: int):
         super().__init__()
         self.body = LmsdNet(design) if design.family == "lmsd-net" else LsdNet(design)
-        slots, box = ANCHORS_EACH[design.head], BOX_CHANNELS[design.head]
-        outputs = [nn.Conv2d(width, slots * (box + classes), 1) for width in self.body.widths]
+        box = BOX_CHANNELS[design.head]
+        outputs = [nn.Conv2d(width, slots(design) * (box + classes), 1) for width in self.body.widths]
         for output in outputs:
             # Nearly every cell is empty, and training is steadier when it starts by saying so.
             assert output.bias is not None
-            bias = output.bias.detach().zero_().view(slots, -1)
+            bias = output.bias.detach().zero_().view(slots(design), -1)
             bias[:, slice(box, None) if design.head == "hulls" else box - 1] = -5
         self.outputs = nn.ModuleList(outputs)
+        if design.second_look:
+            self.second = SecondLook(design.second_look, box + classes, design.activation)
 
     def forward(self, x: Tensor) -> list[Tensor]:
         return [output(features) for output, features in zip(self.outputs, self.body(x), strict=True)]
+
+    def look_again(self, crops: Tensor) -> Tensor:
+        return self.second(crops)
 
 
 def as_input(images: Tensor) -> Tensor:

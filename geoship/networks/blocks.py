@@ -16,16 +16,33 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 
 
 class Conv(nn.Module):
-    """A convolution without bias, batch norm and an activation."""
+    """A convolution without bias, batch norm and an activation. A kernel given as two sides gets no padding."""
 
-    def __init__(self, inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1, *, act: str):
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int | tuple[int, int] = 1,
+        stride: int = 1,
+        groups: int = 1,
+        *,
+        act: str,
+    ):
         super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - stride + 1) // 2, groups=groups, bias=False)
+        padding = (kernel - stride + 1) // 2 if isinstance(kernel, int) else 0
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, padding, groups=groups, bias=False)
         self.norm = nn.BatchNorm2d(outputs, eps=1e-3, momentum=0.03)
         self.act = ACTIVATIONS[act]()
 
     def forward(self, x: Tensor) -> Tensor:
         return self.act(self.norm(self.conv(x)))
+
+
+def plain(inputs: int, outputs: int, depth: int = 1, *, act: str) -> nn.Module:
+    """3x3 convolutions; or, to change the width, one 1x1."""
+    if inputs != outputs:
+        return Conv(inputs, outputs, act=act)
+    return nn.Sequential(*(Conv(outputs, outputs, 3, act=act) for _ in range(depth)))
 
 
 class ElaC3(nn.Module):

@@ -4,14 +4,12 @@ import operator
 from typing import Any, cast
 
 import msgspec
-import numpy as np
 import safetensors.torch
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, fx, nn
 
 from geoship import layers
-from geoship.networks import Network, as_input
+from geoship.networks import Network
 from geoship.networks.blocks import Attend, PConv, WeightedConcat
 
 
@@ -37,22 +35,26 @@ class _Ranges(fx.Interpreter):
 
 
 @torch.no_grad()
-def export(network: Network, images: NDArray[np.uint8]) -> bytes:
-    """`images` should be as varied as the training data. A network of ReLUs is calibrated on them for int8."""
-    graph = _Tracer().trace(network)
-    listed = {node.name: _describe(network, node) for node in graph.nodes}
-    ranges = _Ranges(network, graph, listed)
-    if any(isinstance(module, nn.ReLU) for module in network.modules()) and not any(
-        isinstance(module, Attend | PConv) for module in network.modules()
-    ):
-        for batch in torch.from_numpy(images).split(8):
-            ranges.run(as_input(batch.to(network.outputs[0].weight.device)))
+def export(network: Network, examples: dict[str, list[Tensor]]) -> bytes:
+    """`examples` has batches of inputs for each look. A network of ReLUs is calibrated on them for int8."""
+    kinds = {type(module) for module in network.modules()}
+    header, highest = {}, {}
+    for look, batches in examples.items():
+        tracer = _Tracer()
+        tracer.traced_func_name = look
+        graph = tracer.trace(network)
+        listed = {node.name: _describe(network, node) for node in graph.nodes}
+        header[look], ranges = listed, _Ranges(network, graph, listed)
+        if nn.ReLU in kinds and not kinds & {Attend, PConv}:
+            for batch in batches:
+                ranges.run(batch)
+        highest |= ranges.highest
     # A variance can outgrow fp16, and they are few.
     tensors = {
         name: (value.half() if value.ndim > 1 else value).detach().cpu().contiguous()
-        for name, value in (network.state_dict() | ranges.highest).items()
+        for name, value in (network.state_dict() | highest).items()
     }
-    return safetensors.torch.save(tensors, {layers.KEY: msgspec.json.encode(listed).decode()})
+    return safetensors.torch.save(tensors, {layers.KEY: msgspec.json.encode(header).decode()})
 
 
 def _describe(network: Network, node: fx.Node) -> layers.Layer:

@@ -14,7 +14,6 @@ from geoship.backends.torch import TorchDetector, torch_device
 from geoship.datasets import Sample
 from geoship.errors import GeoshipError
 from geoship.models import DEFAULT
-from geoship.networks.export import export
 from geoship.training.learner import Learner
 from geoship.training.pictures import Pictures
 from geoship.training.run import LAST, Check, Progress, draw_curves, load_checkpoint, save_checkpoint, save_model
@@ -55,7 +54,7 @@ def train(
     else:
         if run.is_file() or (run.is_dir() and any(run.iterdir())):
             raise GeoshipError(f"{run}: already exists. Add --resume to go on with that run, or name a new folder.")
-        recipe, parent = choose_recipe(model, run.resolve().name, from_scratch)
+        recipe, parent = choose_recipe(model, run.resolve().name, from_scratch, where)
         pictures = Pictures(data, recipe.sources)
         progress = Progress(recipe=fit_to_data(recipe, pictures, data), images=len(pictures.all))
     if minutes or epochs:
@@ -72,13 +71,14 @@ def train(
 
 def _learn(learner: Learner, progress: Progress, run: Path, val: list[Sample]) -> None:
     bar = tqdm(total=1, initial=progress.done, disable=None, bar_format="{l_bar}{bar}| {remaining} left{postfix}")
+    batches = learner.batches.from_step(progress.step, learner.device)
     saved, checked, losses = monotonic(), progress.seconds, []
     with bar, logging_redirect_tqdm([log]):
         while (before := progress.done) < 1:
             began = monotonic()
-            samples = learner.draw(progress.step)
+            batch = next(batches)
             progress.loading_seconds += monotonic() - began
-            losses.append(learner.learn(samples, progress.step, before))
+            losses.append(learner.learn(batch, progress.step, before))
             if not math.isfinite(sum(losses[-1])):
                 raise GeoshipError(f"{run}: the loss is no longer finite. Train again with a lower `rate`.")
             progress.step += 1
@@ -111,7 +111,7 @@ def _check(learner: Learner, progress: Progress, run: Path, val: list[Sample], c
         card = replace(card, min_score=math.floor(scores.best_score * 1000) / 1000)
         story += " The val images chose the checkpoint and the threshold."
     card = replace(card, training=f"{card.training} {story}".strip())
-    weights = export(learner.average, np.stack([sample.pixels for step in range(8) for sample in learner.draw(step)]))
+    weights = learner.weights()
     save_model(run / LAST, card, weights)
     if not choosing or all(check.merit >= earlier.merit for earlier in progress.checks):
         save_model(run, card, weights)

@@ -18,7 +18,7 @@ FOG_FRAME_PX = 512
 
 def relight(crop: Image, augment: Augment, rng: Generator) -> Image:
     hue, saturation, gain, gamma, haze, *cast = rng.triangular(-1, 0, 1, 8)
-    grey = rng.random() < augment.saturation / 8
+    grey = rng.random() < augment.saturation / 5
     hsv = np.hstack(
         [
             (LEVELS + hue * augment.hue) % 1,

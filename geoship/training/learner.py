@@ -1,51 +1,54 @@
 """A network being trained: one step at a time, with all that must be saved to go on later."""
 
 import copy
-import os
-from concurrent.futures import ThreadPoolExecutor
+import math
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from geoship import layers
+from geoship.heads import unsplit
 from geoship.networks import Network, as_input, reduced_precision
-from geoship.training.objectives import Targets, judge
+from geoship.networks.export import export
+from geoship.training.batches import Batch, Batches
+from geoship.training.looks import Candidates, cut, judge_looks, propose
+from geoship.training.objectives import judge
 from geoship.training.optimisers import make_optimisers, rate_share
-from geoship.training.samples import Sample, Sampler, Spot
+from geoship.training.samples import Sampler, Spot, spots_at
 
 FALSE_ALARM = 0.25
+CALIBRATING_SAMPLES = 64
 
 
 class Learner:
     def __init__(self, network: Network, sampler: Sampler, device: torch.device):
-        self.sampler, self.recipe, self.device = sampler, sampler.recipe, device
+        self.batches, self.recipe, self.device = Batches(sampler), sampler.recipe, device
+        self.design = self.recipe.card.architecture
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
         self.optimisers = make_optimisers(self.network, self.recipe)
         self.precision = reduced_precision(device)
         self.scaler = torch.GradScaler(device.type, enabled=self.precision == torch.float16)
-        self._loaders = ThreadPoolExecutor(os.cpu_count())
         self._averaged, self._current = [
             [value for value in each.state_dict().values() if value.is_floating_point()]
             for each in (self.average, self.network)
         ]
 
-    def draw(self, step: int) -> list[Sample]:
-        """Each sample has a seed of its own, so neither threads nor resuming change it."""
-        seeds = [np.random.default_rng([self.recipe.seed, step, i]) for i in range(self.recipe.batch)]
-        return list((map if self.device.type == "cpu" else self._loaders.map)(self.sampler.draw, seeds))
-
-    def learn(self, samples: list[Sample], step: int, progress: float) -> tuple[float, float]:
+    def learn(self, batch: Batch, step: int, progress: float) -> tuple[float, float]:
         """Take one step, and return the losses for finding ships and for placing them."""
-        with torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32):
-            outputs = self.network(as_input(self._tensor(np.stack([sample.pixels for sample in samples]))))
-        targets = Targets(
-            self._tensor(np.repeat(np.arange(len(samples)), [len(sample.ships) for sample in samples])),
-            self._tensor(np.concatenate([sample.ships for sample in samples], dtype=np.float32)),
-            self._tensor(np.stack([sample.unlabelled for sample in samples])),
-        )
-        verdict = judge(outputs, targets, self.recipe)
-        self.scaler.scale(verdict.finding + verdict.placing).backward()
+        batch = batch.to(self.device)
+        # Every step has the same shapes, so the search for the fastest kernels pays here and nowhere else.
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True):
+            images, outputs = self._first_look(self.network, batch)
+            finding, placing, false_alarms = judge(outputs, batch.targets, self.recipe)
+            if self.design.second_look:
+                candidates = self._propose(outputs, batch, step)
+                crops = cut(images, candidates)
+                with self._reduced():
+                    values = self.network.look_again(crops)
+                found_again, placed_again = judge_looks(values, candidates, batch.targets)
+                finding, placing = finding + found_again, placing + placed_again
+            self.scaler.scale(finding + placing).backward()
         for optimiser in self.optimisers:
             self.scaler.unscale_(optimiser)
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 10, foreach=True)
@@ -55,8 +58,19 @@ class Learner:
             optimiser.zero_grad()
         self.scaler.update()
         torch._foreach_lerp_(self._averaged, self._current, max(10 / (step + 10), 0.001))
-        self._mine(samples, verdict.false_alarms)
-        return verdict.finding.item(), verdict.placing.item()
+        self._mine(batch, false_alarms)
+        return finding.item(), placing.item()
+
+    def weights(self) -> bytes:
+        """The file of the averaged network."""
+        examples: dict[str, list[Tensor]] = {layers.FIRST: []}
+        for step in range(math.ceil(CALIBRATING_SAMPLES / self.recipe.batch)):
+            batch = self.batches[step, ()].to(self.device)
+            images, outputs = self._first_look(self.average, batch)
+            examples[layers.FIRST].append(images)
+            if self.design.second_look:
+                examples.setdefault(layers.SECOND, []).append(cut(images, self._propose(outputs, batch, step)))
+        return export(self.average, examples)
 
     def state(self) -> dict[str, Tensor]:
         state = {f"network/{name}": value for name, value in self.network.state_dict().items()}
@@ -64,7 +78,7 @@ class Learner:
         for number, optimiser in enumerate(self.optimisers):
             for index, values in optimiser.state_dict()["state"].items():
                 state |= {f"optimiser{number}/{index}/{name}": value for name, value in values.items()}
-        state["false_alarms"] = torch.tensor(list(self.sampler.false_alarms), dtype=torch.float64)
+        state["false_alarms"] = torch.tensor(list(self.batches.false_alarms), dtype=torch.float64)
         return {name: value.cpu().contiguous() for name, value in state.items()}
 
     def restore(self, state: dict[str, Tensor]) -> None:
@@ -83,14 +97,24 @@ class Learner:
                 }
             optimiser.load_state_dict(saved)
         spots = state["false_alarms"].tolist()
-        self.sampler.false_alarms.extend(Spot(int(source), int(picture), *rest) for source, picture, *rest in spots)
+        self.batches.false_alarms.extend(Spot(int(source), int(picture), *rest) for source, picture, *rest in spots)
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device, non_blocking=True)
+    def _reduced(self) -> torch.autocast:
+        return torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32)
 
-    def _mine(self, samples: list[Sample], false_alarms: Tensor) -> None:
-        stride, columns = self.recipe.card.architecture.strides[0], false_alarms.shape[2]
+    def _first_look(self, network: Network, batch: Batch) -> tuple[Tensor, list[Tensor]]:
+        images = as_input(batch.pixels)
+        with self._reduced():
+            return images, [unsplit(self.design, output.float().permute(0, 2, 3, 1)) for output in network(images)]
+
+    def _propose(self, outputs: list[Tensor], batch: Batch, step: int) -> Candidates:
+        generator = torch.Generator(self.device).manual_seed(step)
+        return propose(outputs[0], batch.targets, self.design.finest_cell_px, generator)
+
+    def _mine(self, batch: Batch, false_alarms: Tensor) -> None:
+        stride, columns = self.design.finest_cell_px, false_alarms.shape[2]
         scores, places = false_alarms.flatten(1).max(1)
-        for sample, score, place in zip(samples, scores.tolist(), places.tolist(), strict=True):
+        for crops, score, place in zip(batch.crops, scores.tolist(), places.tolist(), strict=True):
             if score > FALSE_ALARM:
-                self.sampler.remember(sample, (place % columns + 0.5) * stride, (place // columns + 0.5) * stride)
+                x, y = (place % columns + 0.5) * stride, (place // columns + 0.5) * stride
+                self.batches.false_alarms.extend(spots_at(crops, x, y))

@@ -20,6 +20,7 @@ class Targets(NamedTuple):
     image: Tensor
     ships: Tensor
     unlabelled: Tensor
+    weight: Tensor
     """As in `Sample`, with the number of each ship's image."""
 
 
@@ -31,9 +32,9 @@ class Verdict(NamedTuple):
 
 
 def judge(outputs: list[Tensor], targets: Targets, recipe: Recipe) -> Verdict:
-    outputs = [output.float().permute(0, 2, 3, 1) for output in outputs]
+    """Each output is images x rows x columns x channels."""
     if recipe.card.oriented:
-        return _judge_hulls(outputs[0], targets, recipe.card.architecture.strides[0])
+        return _judge_hulls(outputs[0], targets, recipe.card.architecture.finest_cell_px)
     levels = [_judge_anchors(output, targets, recipe, level) for level, output in enumerate(outputs)]
     finding, placing = (torch.stack([level[i] for level in levels]).sum() for i in range(2))
     return Verdict(finding, placing, levels[0].false_alarms)
@@ -46,7 +47,7 @@ def _judge_hulls(output: Tensor, targets: Targets, stride: int) -> Verdict:
     steps = torch.arange(-4, 5, device=output.device)
     cell = (ships[:, None, :2] // stride).long() + torch.cartesian_prod(steps, steps)
     on_map = (cell >= 0).all(2) & (cell[..., 0] < columns) & (cell[..., 1] < rows)
-    offset = _turned((cell + 0.5) * stride - ships[:, None, :2], ships[:, 4:5])
+    offset = turned((cell + 0.5) * stride - ships[:, None, :2], ships[:, 4:5])
     # An upright box says nothing of where the hull points, so its bump is round.
     size = torch.where(ships[:, 5:6] > 0, ships[:, 2:4], ships[:, 2:4].mean(1, keepdim=True))
     spread = (size / 6).clamp(0.5 * stride, 1.4 * stride)
@@ -61,32 +62,31 @@ def _judge_hulls(output: Tensor, targets: Targets, stride: int) -> Verdict:
     wanted = wanted.view(logits.shape)
     highest = wanted.amax(3)
 
-    trust = _trust(targets.unlabelled, stride, output[..., 2].detach().exp() * UNIT_PX[0])
+    trust = trusted(targets.unlabelled, stride, output[..., 2].detach().exp() * UNIT_PX[0])
     weight = trust.flatten().scatter_reduce(0, place, (3 / mass[ship]).clamp(max=1), "amin", include_self=False)
-    # A ship counts by the root of how crowded its image is, or marinas would drown every other scene.
-    crowd = (8 / torch.bincount(targets.image, minlength=images).clamp(min=8)).sqrt()
-    share = crowd[targets.image]
-    weight = weight.view(trust.shape) * torch.where(highest > 0, crowd[:, None, None], 1)
+    weight = weight.view(trust.shape) * coarser(targets.weight, stride)
+    column, row = (ships[:, :2] // MASK_STRIDE).long().T
+    share = targets.weight[targets.image, row, column]
     score = logits.sigmoid()
     focal = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none") * (score - wanted).square()
     total = share.sum().clamp(min=images)
 
     owns = (height > 0.25) & (height >= highest.flatten()[place])
     ship, slot, place, height = ship[owns], slot[owns], place[owns], height[owns]
-    misfit = _misfit(output.reshape(-1, output.shape[3])[place], offset[ship, slot], ships[ship], stride)
+    placing, _ = misfit(output.reshape(-1, output.shape[3])[place], offset[ship, slot], ships[ship], stride)
     return Verdict(
         (focal.sum(3) * weight).sum() / total,
-        (misfit * height * (share / mass)[ship]).sum() / total,
+        (placing * height * (share / mass)[ship]).sum() / total,
         score.detach().amax(3) * (trust == 1) * (functional.max_pool2d(highest, 5, 1, 2) == 0),
     )
 
 
-def _misfit(values: Tensor, offset: Tensor, ships: Tensor, stride: int) -> Tensor:
-    """Both kinds of label judge the hull's envelope in their own frame. An oriented one also judges its shape."""
+def misfit(values: Tensor, offset: Tensor, ships: Tensor, stride: int) -> tuple[Tensor, Tensor]:
+    """The loss, and about the IoU. An upright label judges a hull's envelope, and an oriented one the hull itself."""
     frame, true_size = ships[:, 4], ships[:, 2:4].clamp(min=1)
-    centre = offset + _turned(values[:, :2] * stride, frame)
+    centre = offset + turned(values[:, :2] * stride, frame)
     size = values[:, 2:4].clamp(-4, 4).exp() * values.new_tensor(UNIT_PX)
-    doubled = _turned(values[:, 4:6], 2 * frame)
+    doubled = turned(values[:, 4:6], 2 * frame)
     norm = (doubled.square().sum(1) + 1e-4).sqrt()
     cos, sin = (((1 + sign * doubled[:, 0] / norm) / 2 + 1e-3).sqrt() for sign in (1, -1))
     envelope = torch.stack([size[:, 0] * cos + size[:, 1] * sin, size[:, 0] * sin + size[:, 1] * cos], 1)
@@ -98,7 +98,8 @@ def _misfit(values: Tensor, offset: Tensor, ships: Tensor, stride: int) -> Tenso
     # Left to envelopes alone, a hull could grow as wide as it is long and never turn.
     stubby = (size[:, 1] / size[:, 0] - 0.75).relu() + 0.2 * (norm - 1).abs()
     sizing = (found[:, 2:] / true_size).log().abs() @ values.new_tensor([0.4, 0.2])
-    return ships[:, 7] * (1 - iou + sizing) + distance + torch.where(oriented, 0.5 * pointing, 0.5 * stubby)
+    loss = ships[:, 7] * (1 - iou + sizing) + distance + torch.where(oriented, 0.5 * pointing, 0.5 * stubby)
+    return loss, iou * torch.where(oriented, 1 - sin * slender, 1)
 
 
 def _judge_anchors(output: Tensor, targets: Targets, recipe: Recipe, level: int) -> Verdict:
@@ -108,8 +109,8 @@ def _judge_anchors(output: Tensor, targets: Targets, recipe: Recipe, level: int)
     output = output.unflatten(3, (3, -1))
     cos, sin = ships[:, 4:5].cos().abs(), ships[:, 4:5].sin().abs()
     size = (ships[:, 2:4] * cos + ships[:, 2:4].flip(1) * sin).clamp(min=1)
-    misfit = (size[:, None] / every).log().abs().amax(2).exp()
-    fits = (misfit < ANCHOR_REACH) | (misfit == misfit.amin(1, keepdim=True))
+    unlike = (size[:, None] / every).log().abs().amax(2).exp()
+    fits = (unlike < ANCHOR_REACH) | (unlike == unlike.amin(1, keepdim=True))
     ship, anchor = torch.where(fits[:, 3 * level : 3 * level + 3])
 
     centre = ships[ship, :2] / stride
@@ -129,7 +130,7 @@ def _judge_anchors(output: Tensor, targets: Targets, recipe: Recipe, level: int)
     wanted = torch.zeros_like(logits).flatten().scatter_reduce(0, place, iou.detach().clamp(min=0.01), "amax")
     wanted = wanted.view(logits.shape)
     lengths = ((2 * output[..., 2:4].detach().sigmoid()).square() * anchors).amax((3, 4))
-    trust = _trust(targets.unlabelled, stride, lengths)
+    trust = trusted(targets.unlabelled, stride, lengths)
     weight = torch.where(wanted > 0, 1, trust[..., None])
     finding = functional.binary_cross_entropy_with_logits(logits, wanted, weight, reduction="sum")
     if output.shape[4] > 6:
@@ -142,13 +143,18 @@ def _judge_anchors(output: Tensor, targets: Targets, recipe: Recipe, level: int)
     )
 
 
-def _trust(unlabelled: Tensor, stride: int, lengths: Tensor) -> Tensor:
+def trusted(unlabelled: Tensor, stride: int, lengths: Tensor) -> Tensor:
     """How far each cell can be taken as empty, given the length of the ship that it would report."""
-    unlabelled = functional.max_pool2d(unlabelled, stride // MASK_STRIDE)
+    unlabelled = coarser(unlabelled, stride)
     return torch.where(unlabelled.isinf(), 0, torch.where(lengths < unlabelled, UNLABELLED_WEIGHT, 1.0))
 
 
-def _turned(points: Tensor, angle: Tensor) -> Tensor:
+def coarser(cells: Tensor, stride: int) -> Tensor:
+    """One of the maps of `Targets`, at an output's stride."""
+    return functional.max_pool2d(cells, stride // MASK_STRIDE)
+
+
+def turned(points: Tensor, angle: Tensor) -> Tensor:
     """Points as seen in a frame that is turned by an angle."""
     (x, y), cos, sin = points.unbind(-1), angle.cos(), angle.sin()
     return torch.stack([x * cos + y * sin, y * cos - x * sin], -1)

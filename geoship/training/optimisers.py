@@ -1,6 +1,7 @@
 """The optimisers that a recipe can name, and the schedule of their rate."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,29 +27,38 @@ class Muon(Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
-        for kernel in group["params"]:
+        kernels, alike = group["params"], defaultdict(list)
+        for kernel in kernels:
             if "mean" not in self.state[kernel]:
                 self.state[kernel]["mean"] = torch.zeros_like(kernel)
-            mean = self.state[kernel]["mean"].lerp_(kernel.grad, 1 - group["momentum"])
-            update = _orthogonal(kernel.grad.lerp(mean, group["momentum"]).flatten(1))
-            kernel.mul_(1 - group["lr"] * group["weight_decay"])
-            kernel.sub_(update.reshape(kernel.shape), alpha=group["lr"] * 0.2 * math.sqrt(max(update.shape)))
+        means, gradients = [self.state[kernel]["mean"] for kernel in kernels], [kernel.grad for kernel in kernels]
+        torch._foreach_lerp_(means, gradients, 1 - group["momentum"])
+        torch._foreach_mul_(kernels, 1 - group["lr"] * group["weight_decay"])
+        # Kernels of one shape go together, since on a GPU a call costs more than its arithmetic.
+        for kernel, ahead in zip(kernels, torch._foreach_lerp(gradients, means, group["momentum"]), strict=True):
+            alike[kernel.shape].append((kernel, ahead))
+        for shape, pairs in alike.items():
+            updates = _orthogonal(torch.stack([ahead for _, ahead in pairs]).flatten(2))
+            rate = group["lr"] * 0.2 * math.sqrt(max(updates.shape[1:]))
+            for (kernel, _), update in zip(pairs, updates.reshape(-1, *shape), strict=True):
+                kernel.sub_(update, alpha=rate)
 
 
-def _orthogonal(matrix: Tensor) -> Tensor:
+def _orthogonal(matrices: Tensor) -> Tensor:
     """Five Newton-Schulz steps, which bring every singular value near 1."""
-    if len(matrix) > matrix.shape[1]:
-        return _orthogonal(matrix.T).T
-    x = (matrix / (matrix.norm() + 1e-9)).to(reduced_precision(matrix.device))
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonal(matrices.mT).mT
+    x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-9)).to(reduced_precision(matrices.device))
     for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
 
 
 def make_optimisers(network: Network, recipe: Recipe) -> list[Optimizer]:
-    kernels = [value for value in network.body.parameters() if value.ndim == 4]
-    rest = [value for value in network.body.parameters() if value.ndim < 4] + list(network.outputs.parameters())
+    kernels, rest = [], []
+    for name, value in network.named_parameters():
+        (kernels if value.ndim == 4 and "body" in name.split(".") else rest).append(value)
     betas = recipe.momentum, 0.99
     plain = Adam(rest, recipe.rate, betas, fused=True)
     if recipe.optimiser == "muon":

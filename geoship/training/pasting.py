@@ -14,7 +14,7 @@ from geoship.hulls import Floats, Hulls, Image
 SHORTEST_CUTOUT_PX = 36
 LENGTHS_PX = (7, 44)
 """70 to 440 m in Sentinel-2."""
-SHORE_PX_FOR_EACH_TRY = 18
+SHORE_PX_FOR_EACH_TRY = 36
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -52,17 +52,24 @@ def cut_out(image: Image, ships: Hulls) -> Iterator[Cutout]:
             yield Cutout(pixels, cover, water)
 
 
+def filled(image: Image, taken: Hulls, cutouts: list[Cutout], copies: int) -> list[tuple[Image, Hulls]]:
+    harbour, rng = Harbour(image, taken), np.random.default_rng(image.shape)
+    return [harbour.fill(cutouts, rng) for _ in range(copies)]
+
+
 class Harbour:
     """A scene whose water has been told from its land."""
 
     def __init__(self, image: Image, taken: Hulls):
         self.image, self.taken = image, taken
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-        calm = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8)) < 9) & (grey > 0)
+        calm = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8)) < 9) & (grey > 0) & (grey < 200)
         open_water = _large_parts(calm, 1500).astype(np.float32)
         nearby = cv2.blur(open_water, (91, 91))[..., None]
         self.colour = cv2.blur(image * open_water[..., None], (91, 91)) / nearby.clip(1e-4)
         self.water = _large_parts((nearby[..., 0] > 1e-3) & (_unlike(image, self.colour, 15) == 0), 4000)
+        # A forest is as calm as water, but seldom as large as the sea beside it.
+        self.water = _large_parts(self.water, self.water.sum() // 5)
         self.offshore = cv2.distanceTransform(self.water.astype(np.uint8), cv2.DIST_L2, 5)
         self.seaward = np.stack(np.gradient(cv2.GaussianBlur(self.offshore, (0, 0), 3))[::-1], axis=-1)
         land = cv2.blur((~self.water & (grey > 0)).astype(np.float32), (15, 15))

@@ -1,25 +1,32 @@
 """Chips and scenes alike, as labelled pictures to crop from."""
 
+import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import partial
+from itertools import chain
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import shapely
+from dask.system import CPU_COUNT
 from rasterio.windows import Window, subdivide
 
 from geoship.backends import shrunk
 from geoship.datasets import Sample, read_dataset, read_image
 from geoship.datasets.images import image_size
+from geoship.datasets.threads import in_threads
 from geoship.errors import GeoshipError
 from geoship.hulls import Hulls, Image
 from geoship.scene import Reader, Scene, describe
-from geoship.training.pasting import Cutout, Harbour, cut_out
+from geoship.training.pasting import cut_out, filled
 from geoship.training.recipe import Source
 
-CACHE_BYTES = 6 * 2**30
+CACHE_BYTES = 8 * 2**30
 PIECE_PX = 2304
+CAN_FORK = sys.platform == "linux"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +48,7 @@ class Pictures:
         names = set()
         for source in sources:
             if source.scenes or source.empty:
-                found = [piece for path in _paths(data, source.scenes) for piece in _cut(path)]
+                found = list(chain(*in_threads(lambda path: list(_cut(path)), _paths(data, source.scenes), "reading")))
                 found += [
                     Picture(partial(read_image, p), *image_size(p), Hulls.of()) for p in _paths(data, source.empty)
                 ]
@@ -60,26 +67,46 @@ class Pictures:
             raise GeoshipError(f"{data}: the recipe's data sets name different classes. Give them the same `names`.")
         self.names = names.pop() if names else ("ship",)
         self.all = [picture for pictures in self.of_source for picture in pictures]
-        mean_bytes = np.mean([3 * picture.width * picture.height for picture in self.all])
-        self.pixels = lru_cache(max(int(CACHE_BYTES / mean_bytes), 8))(self._pixels)
+        self._kept: dict[tuple[Picture, int], Image] = {}
+        self._room = CACHE_BYTES
+
+    def pixels(self, picture: Picture, shrink: int) -> Image:
+        if (image := self._kept.get((picture, shrink))) is None:
+            image = picture.load() if shrink == 1 else shrunk(self.pixels(picture, shrink // 2), 2)
+            if self._room > 0:
+                self._kept[picture, shrink] = image
+                self._room -= image.nbytes
+        return image
+
+    def decode_all(self) -> None:
+        """As many as fit, so that forked workers share them and keep none of their own."""
+
+        def decode(picture: Picture) -> None:
+            if self._room > 0:
+                self.pixels(picture, 8)
+
+        in_threads(decode, self.all, "decoding")
 
     def _paste(self) -> None:
         lenders = [each for source, each in zip(self.sources, self.of_source, strict=True) if source.lends_ships]
-        cutouts = [cutout for each in lenders for picture in each for cutout in cut_out(picture.load(), picture.ships)]
-        rng = np.random.default_rng(0)
+        cut = in_threads(lambda picture: list(cut_out(picture.load(), picture.ships)), list(chain(*lenders)), "cutting")
+        cutouts = list(chain(*cut))
         for source, pictures in zip(self.sources, self.of_source, strict=True):
             if source.pasted_copies and cutouts:
-                pictures[:] = [copy for each in pictures for copy in _pasted(each, source.pasted_copies, cutouts, rng)]
-
-    def _pixels(self, picture: Picture, shrink: int) -> Image:
-        return picture.load() if shrink == 1 else shrunk(self.pixels(picture, shrink // 2), 2)
-
-
-def _pasted(picture: Picture, copies: int, cutouts: list[Cutout], rng: np.random.Generator) -> Iterator[Picture]:
-    harbour = Harbour(picture.load(), Hulls.join([picture.ships, picture.doubtful]))
-    for _ in range(copies):
-        image, pasted = harbour.fill(cutouts, rng)
-        yield replace(picture, load=image.view, ships=Hulls.join([picture.ships, pasted]))
+                # Each picture takes seconds of pure Python.
+                pool = ProcessPoolExecutor(CPU_COUNT, get_context("fork")) if CAN_FORK else ThreadPoolExecutor()
+                with pool:
+                    jobs = {
+                        each: pool.submit(
+                            filled, each.load(), Hulls.join([each.ships, each.doubtful]), cutouts, source.pasted_copies
+                        )
+                        for each in pictures
+                    }
+                pictures[:] = [
+                    replace(picture, load=image.view, ships=Hulls.join([picture.ships, pasted]))
+                    for picture, job in jobs.items()
+                    for image, pasted in job.result()
+                ]
 
 
 def _paths(data: Path, patterns: tuple[str, ...]) -> list[Path]:

@@ -1,7 +1,7 @@
 """Training samples: mosaics of crops, most of them placed on a ship or on a recent false alarm."""
 
 import math
-from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -17,9 +17,14 @@ from geoship.training.pictures import Picture, Pictures
 from geoship.training.recipe import Recipe
 
 MASK_STRIDE = 4
+CROWD = 3
 SHORTEST_PX = 3.0
 """A ship shrunk below this is neither asked for nor held against the network."""
-REMEMBERED = 3000
+OVERSIZE = 1.3, 1.6
+"""In units of the card's `longest_px`: longer ships are left to a coarser pass, and still longer ones are background,
+so that a hatch or a bridge is not taken for a boat."""
+FALSE_ALARMS_EACH = 100
+"""How many a draw chooses from. With fewer, it goes back to one less often."""
 
 
 class Spot(NamedTuple):
@@ -48,13 +53,15 @@ class Sample:
     then says only that the hull's envelope at that angle is this box."""
     unlabelled: Floats
     """For each cell, the length under which a detection may be a ship with no label. Infinite where any may be."""
+    weight: Floats
+    """For each cell, less where its crop is crowded, or marinas would drown every other scene."""
     crops: list[Crop]
 
 
 class Sampler:
     def __init__(self, pictures: Pictures, recipe: Recipe):
         self.pictures, self.recipe = pictures, recipe
-        self.false_alarms: deque[Spot] = deque(maxlen=REMEMBERED)
+        self._longest = recipe.card.longest_px * recipe.card.chip_scale
         self._labels = {
             picture: _rows(picture, source.exactness)
             for source, each in zip(pictures.sources, pictures.of_source, strict=True)
@@ -65,32 +72,26 @@ class Sampler:
         # The root keeps one marina from standing in for a whole data set.
         self._ships = [np.cumsum([len(_inside(p)) ** 0.5 for p in each]) for each in pictures.of_source]
 
-    def draw(self, rng: Generator) -> Sample:
+    def draw(self, rng: Generator, false_alarms: Sequence[Spot] = ()) -> Sample:
         size, augment = self.recipe.size, self.recipe.augment
         chance = rng.random()
         across = 2 if chance < augment.mosaic[0] else 3 if chance < sum(augment.mosaic) else 1
         pixels = np.empty((size, size, 3), np.uint8)
         unlabelled = np.zeros((size // MASK_STRIDE,) * 2, np.float32)
-        ships, crops = [], []
+        weight, ships, crops = np.empty_like(unlabelled), [], []
         for (top, bottom), (left, right) in product(*(pairwise(_cuts(size, across, rng)) for _ in "yx")):
-            crop = self._place((left, top, right, bottom), rng)
-            cells = unlabelled[top // MASK_STRIDE : bottom // MASK_STRIDE, left // MASK_STRIDE : right // MASK_STRIDE]
-            ships.append(self._label(crop, cells))
+            crop = self._place((left, top, right, bottom), false_alarms, rng)
+            cells = np.s_[top // MASK_STRIDE : bottom // MASK_STRIDE, left // MASK_STRIDE : right // MASK_STRIDE]
+            ships.append(self._label(crop, unlabelled[cells]))
+            weight[cells] = (CROWD / max(len(ships[-1]), CROWD)) ** 0.6
             pixels[top:bottom, left:right] = self._paint(crop, ships[-1][:, :2] - (left, top), rng)
             crops.append(crop)
-        return Sample(colours.wear(pixels, augment, rng), np.concatenate(ships), unlabelled, crops)
+        return Sample(colours.wear(pixels, augment, rng), np.concatenate(ships), unlabelled, weight, crops)
 
-    def remember(self, sample: Sample, x: float, y: float) -> None:
-        """Note a false alarm at a pixel of a sample."""
-        for spot, (left, top, right, bottom), matrix in sample.crops:
-            if left + 8 <= x < right - 8 and top + 8 <= y < bottom - 8:
-                column, row = cv2.invertAffineTransform(matrix) @ (x, y, 1)
-                self.false_alarms.append(spot._replace(x=float(column), y=float(row)))
-
-    def _choose(self, room: int, rng: Generator) -> tuple[Spot, float]:
+    def _choose(self, room: int, false_alarms: Sequence[Spot], rng: Generator) -> tuple[Spot, float]:
         """A spot, and the length in the sample of the ship there."""
-        if rng.random() < self.recipe.mined * min(len(self.false_alarms) / 300, 1):
-            return self.false_alarms[rng.integers(len(self.false_alarms))], 0
+        if rng.random() < self.recipe.mined * min(len(false_alarms) / FALSE_ALARMS_EACH, 1):
+            return false_alarms[rng.integers(len(false_alarms))], 0
         number = _weighted(self._sources, rng)
         source, card = self.pictures.sources[number], self.recipe.card
         zoom = card.chip_scale * math.exp(rng.uniform(*np.log(sorted(source.zoom))))
@@ -101,15 +102,17 @@ class Sampler:
             return Spot(number, index, rng.uniform(0, picture.width), rng.uniform(0, picture.height), zoom), 0
         x, y, length, beam = self._labels[picture][rng.choice(_inside(picture)), :4]
         length = max(length, beam, 1)
-        longest = min(1.25 * card.longest_px * card.chip_scale, 1.1 * room)
+        longest = min(1.25 * self._longest, 1.1 * room)
+        if zoom * length > OVERSIZE[1] * self._longest and rng.random() < 0.15:
+            return Spot(number, index, rng.normal(x, length / 5), rng.normal(y, length / 5), zoom), 0
         if zoom * length > longest:
             zoom = longest / length * rng.uniform(0.5, 1)
         zoom = max(zoom, min(2 * SHORTEST_PX / length, card.chip_scale))
         return Spot(number, index, x, y, zoom), zoom * length
 
-    def _place(self, box: tuple[int, int, int, int], rng: Generator) -> Crop:
+    def _place(self, box: tuple[int, int, int, int], false_alarms: Sequence[Spot], rng: Generator) -> Crop:
         augment, room = self.recipe.augment, np.subtract(box[2:], box[:2])
-        spot, length = self._choose(room.min(), rng)
+        spot, length = self._choose(room.min(), false_alarms, rng)
         picture = self.pictures.of_source[spot.source][spot.picture]
         quarters, mirrored, tilted = rng.integers(4) * augment.turns, rng.choice((-1, 1)), rng.random() < 0.7
         angle = math.radians(90 * quarters + tilted * rng.uniform(-1, 1) * augment.rotation_deg)
@@ -147,16 +150,27 @@ class Sampler:
             return rows
         centres = rows[:, :2] @ matrix[:, :2].T + matrix[:, 2]
         inset = np.minimum(centres - box[:2], box[2:] - centres)
-        near = inset.min(axis=1) > -rows[:, 2:4].max(axis=1) * spot.zoom / 2
-        rows, inset = rows[near], inset[near]
+        length = rows[:, 2:4].max(axis=1) * spot.zoom
+        near = (inset.min(axis=1) > -length / 2) & ((length < OVERSIZE[1] * self._longest) | (rows[:, 6] < 0))
+        rows, inset, length = rows[near], inset[near], length[near]
         axis = matrix[:, :2] @ [np.cos(rows[:, 4]), np.sin(rows[:, 4])] / spot.zoom
         rows[:, :2], rows[:, 2:4], rows[:, 4] = centres[near], rows[:, 2:4] * spot.zoom, np.arctan2(axis[1], axis[0])
         extent = np.abs(axis.T) * rows[:, 2:3] + np.abs(axis.T[:, ::-1]) * rows[:, 3:4]
-        shown = (inset > 0.28 * extent).all(axis=1) & (rows[:, 2:4].max(axis=1) >= SHORTEST_PX) & (rows[:, 6] >= 0)
+        shown = (inset > 0.28 * extent).all(axis=1) & (rows[:, 6] >= 0)
+        shown &= (length >= SHORTEST_PX) & (length <= OVERSIZE[0] * self._longest)
         if not shown.all():
             for corners in Hulls.of(rows[~shown, :5] + (-box[0], -box[1], 6, 6, 0)).corners():
                 cv2.fillConvexPoly(unlabelled, (corners // MASK_STRIDE).astype(np.int32), math.inf)
         return rows[shown]
+
+
+def spots_at(crops: Sequence[Crop], x: float, y: float) -> list[Spot]:
+    """The place in the training data that a pixel of a sample shows. None at the joins of a mosaic."""
+    return [
+        Spot._make([*spot[:2], *(cv2.invertAffineTransform(matrix) @ (x, y, 1)).tolist(), spot.zoom])
+        for spot, (left, top, right, bottom), matrix in crops
+        if left + 8 <= x < right - 8 and top + 8 <= y < bottom - 8
+    ]
 
 
 def _rows(picture: Picture, exactness: float) -> Floats:

@@ -13,14 +13,16 @@ from geoship.models import Model, load_model, model_folder, read_yaml
 from geoship.networks import Network
 from geoship.training.anchors import fit_anchors
 from geoship.training.pictures import Pictures
-from geoship.training.recipe import Recipe, Source
+from geoship.training.recipe import Recipe
 from geoship.training.run import RECIPE
 
 FINE_TUNING_RATE = 0.2
 """As a share of the rate that the model was trained with."""
 
 
-def choose_recipe(model: str | Path, name: str, from_scratch: bool) -> tuple[Recipe, Model | None]:
+def choose_recipe(
+    model: str | Path, name: str, from_scratch: bool, device: torch.device
+) -> tuple[Recipe, Model | None]:
     """A recipe file is taken as it is. A model lends its own recipe, less the data that it was trained on."""
     if Path(model).suffix.lower() in (".yaml", ".yml"):
         recipe = read_yaml(Path(model), Recipe)
@@ -28,7 +30,10 @@ def choose_recipe(model: str | Path, name: str, from_scratch: bool) -> tuple[Rec
     parent, path = load_model(model), model_folder(model) / RECIPE
     recipe = read_yaml(path, Recipe) if path.exists() else Recipe(card=parent.card)
     card = replace(parent.card, name=name, figures={}, limits=(), training="")
-    recipe = replace(recipe, sources=(Source(),), epochs=Recipe(card=card).epochs, start="")
+    usual = Recipe(card=card)
+    recipe = replace(recipe, sources=usual.sources, epochs=usual.epochs, start="")
+    if device.type == "cpu":
+        recipe = replace(recipe, batch=min(recipe.batch, usual.batch))
     if from_scratch:
         design = replace(card.architecture, anchors=())
         card = replace(card, summary=f"The {parent.card.name} network.", architecture=design, credits=(), terms="")

@@ -4,14 +4,19 @@ card:
   name: general
   summary: Oriented hulls in optical scenes of 0.3 to 10 m.
   architecture:
-    channels: [16, 32, 64, 96]
-    depths: [1, 2, 2]
-    neck: [32, 64, 96]
-    strides: [4]
+    channels: [32, 64, 96]
+    stem: 4
+    block: plain
+    depths: [1, 1]
+    neck: [64, 96]
+    strides: [8]
+    split: 2
     pool: 3
     activation: relu
     attention: false
     head: hulls
+    second_look: [32, 64, 128, 192, 256]
+  longest_px: 80
   credits:
     - "MASATI v2: Gallego, Pertusa and Gil, 2018; non-profit research."
     - "Ships in Google Earth (Kaggle); no terms stated."
@@ -22,22 +27,25 @@ card:
     - "Copernicus Sentinel data: sen2ships by ShipDetectionExperts (MIT); Pierre-Jean Coquard's set on EOTDL (free; 15 boxes model-labelled); tiles from kbordac/s2-vessel-detection (model-labelled); coasts and clouds by way of RISE, Michel Deudon, Daniel Tyukov, kbordac, anisayari and sargassum-busters."
     - "Model-labelled as empty: Airbus Ship Detection Challenge (Kaggle's rules); NWPU-RESISC45 (Cheng, Han and Lu); RSSCN7 (Zou et al.); EuroSAT (Helber et al., MIT); Planet; LEVIR-Ship (Chen et al., 2022)."
   terms: For research and non-commercial use only, as several of the data sets are.
+size: 320
+batch: 48
+mined: 0.12
 rate: 0.004
 decay: 0.04
 epochs: 35
-augment: {fog: 0.2, cloud: 0.1, wear: 0.2}
+augment: {mosaic: [0.35, 0.6], fog: 0.25, cloud: 0.1, wear: 0.2}
 sources:
-  - {data: chips/masati/data.yaml, share: 14, zoom: [0.6, 1.5], on_ship: 0.75}
-  - {data: chips/google-earth/data.yaml, share: 6, zoom: [0.3, 1.4], on_ship: 0.8, lends_ships: true}
-  - {data: chips/vhrships/data.yaml, share: 10, zoom: [0.25, 1.4], on_ship: 0.8, lends_ships: true}
-  - {data: chips/isaid/data.yaml, share: 11, zoom: [0.45, 1.4], on_ship: 0.75}
-  - {data: chips/naval/data.yaml, share: 7, zoom: [0.2, 1.1], on_ship: 0.8, labelled_from_px: 30}
+  - {data: chips/masati/data.yaml, share: 14, zoom: [0.6, 1.6], on_ship: 0.75}
+  - {data: chips/google-earth/data.yaml, share: 8, zoom: [0.22, 1.9], on_ship: 0.8, lends_ships: true}
+  - {data: chips/vhrships/data.yaml, share: 12, zoom: [0.14, 2.0], on_ship: 0.8, lends_ships: true}
+  - {data: chips/isaid/data.yaml, share: 11, zoom: [0.33, 1.7], on_ship: 0.75}
+  - {data: chips/naval/data.yaml, share: 7, zoom: [0.16, 2.0], on_ship: 0.8, labelled_from_px: 30}
   - {data: chips/planet-large/data.yaml, share: 3, zoom: [0.25, 1.0], on_ship: 0.7, labelled_from_px: 35, exactness: 0.3}
   - {data: chips/planet-small/data.yaml, share: 7, zoom: [0.8, 1.4], on_ship: 0.45, exactness: 0.4}
   - {data: chips/baltic/data.yaml, share: 1.5, zoom: [0.8, 1.5], on_ship: 0.8, labelled_from_px: 5}
   - {data: chips/negatives/data.yaml, share: 8, zoom: [0.5, 1.4]}
-  - {scenes: [scenes/sentinel2/train/*.tif], share: 9, zoom: [0.7, 1.4], on_ship: 0.45, labelled_from_px: 8, exactness: 0.25}
-  - {scenes: [scenes/sentinel2/train/*.tif], share: 10, zoom: [0.7, 1.3], on_ship: 0.9, labelled_from_px: 8, pasted_copies: 16}
+  - {scenes: [scenes/sentinel2/train/*.tif], share: 8, zoom: [0.7, 1.7], on_ship: 0.45, labelled_from_px: 8, exactness: 0.25}
+  - {scenes: [scenes/sentinel2/train/*.tif], share: 10, zoom: [0.7, 1.3], on_ship: 0.9, labelled_from_px: 8, pasted_copies: 32}
   - {scenes: [scenes/anchorages/train/*.tif], share: 3.5, zoom: [0.7, 1.4], on_ship: 0.75, labelled_from_px: 7}
   - {scenes: [scenes/planet/train/*.jpeg], share: 4, zoom: [0.7, 1.4], on_ship: 0.25, exactness: 0.4}
   - empty:

@@ -9,6 +9,7 @@ import torch
 from msgspec.structs import replace
 from small_networks import DESIGNS
 
+from geoship import layers
 from geoship.backends import detect_image, load_detector
 from geoship.backends.openvino import OpenVinoDetector
 from geoship.backends.torch import TorchDetector
@@ -27,14 +28,20 @@ def random_model(name):
     if design.head == "anchors":
         design = replace(design, anchors=tuple((5.0 + 3 * i, 20.0 - i) for i in range(6)))
     network = Network(design, 2)
+    examples = {layers.FIRST: [as_input(torch.from_numpy(np.stack(TILES)[:, :64, :64]))]}
+    if design.second_look:
+        examples[layers.SECOND] = [examples[layers.FIRST][0][:, :, :48]]
     with torch.no_grad():
         for value in network.parameters():
             value += 0.2 * torch.randn_like(value) * (value.ndim == 1)
         for _ in range(60):  # settles the batch norms
-            network(as_input(torch.from_numpy(TILES[0][None, :64, :64].copy())))
+            for look, (batch,) in examples.items():
+                getattr(network, look)(batch)
+        if design.second_look:  # or no cell would get one
+            network.outputs[0].bias.view(4, -1)[:, 6:] += 3
     return Model(
         Card(name=name, classes=("ship", "barge"), architecture=design, chip_scale=1.25),
-        export(network.eval(), np.stack(TILES)[:, :64, :64]),
+        export(network.eval(), examples),
     )
 
 

@@ -29,8 +29,8 @@ def test_a_ship_beside_a_quay_is_not_cut_out():
 
 def test_pasted_ships_lie_in_the_water_where_their_labels_say_and_most_along_the_quay():
     rng = np.random.default_rng(0)
-    image = np.full((500, 200, 3), SEA, np.uint8)
-    image[:, :80] = rng.integers(90, 200, (500, 80, 3))
+    image = np.full((1000, 200, 3), SEA, np.uint8)
+    image[:, :80] = rng.integers(90, 200, (1000, 80, 3))
     pasted, hulls = Harbour(image, Hulls.of()).fill(list(cut_out(*lone_ship(0))), rng)
     assert len(hulls) > 8 and (hulls.x > 79).all()
     assert (pasted[hulls.y.astype(int), hulls.x.astype(int), 0] > 60).all()

@@ -7,7 +7,7 @@ from geoship.models import read_yaml
 from geoship.training.anchors import fit_anchors
 from geoship.training.pictures import Pictures
 from geoship.training.recipe import Augment, Recipe, Source
-from geoship.training.samples import Sampler
+from geoship.training.samples import Sampler, spots_at
 
 
 def sampler(data, recipe, mosaic, zoom):
@@ -43,8 +43,7 @@ def test_labels_follow_their_ships_through_every_flip_turn_and_zoom(data, recipe
 def test_a_false_alarm_is_traced_back_to_its_picture(data, recipe):
     source = sampler(data, recipe, (0, 0), (0.8, 1.6))
     sample = source.draw(np.random.default_rng(0))
-    source.remember(sample, *sample.ships[0, :2])
-    (spot,) = source.false_alarms
+    (spot,) = spots_at(sample.crops, *sample.ships[0, :2])
     ships = source.pictures.of_source[spot.source][spot.picture].ships
     assert np.hypot(ships.x - spot.x, ships.y - spot.y).min() < 1e-6
 

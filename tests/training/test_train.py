@@ -27,13 +27,13 @@ def test_each_network_overfits_a_few_images_and_its_folder_is_a_model(design, da
 
 @pytest.mark.parametrize("optimiser", ["muon", "adamw"])
 def test_a_resumed_run_ends_just_as_an_unbroken_one(optimiser, data, recipe, tmp_path, monkeypatch):
-    path = recipe(optimiser=optimiser, augment=Augment(cloud=0.5), epochs=8)
+    path = recipe("two-looks", optimiser=optimiser, augment=Augment(cloud=0.5), epochs=8)
     train(data, tmp_path / "unbroken", model=path)
 
-    def dying(self, samples, step, progress, learn=Learner.learn):
+    def dying(self, batch, step, progress, learn=Learner.learn):
         if step == 5:
             raise KeyboardInterrupt
-        return learn(self, samples, step, progress)
+        return learn(self, batch, step, progress)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(training, "CHECKPOINT_SECONDS", 0)
