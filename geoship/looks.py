@@ -17,7 +17,7 @@ STRIDE = 4
 """The unit of the output's offsets."""
 FIRST_WEIGHT = 0.4
 """A score is a weighted geometric mean of both looks', since the first sees more of the surroundings."""
-LEAST_FIRST_SCORE = 0.02
+LEAST_FIRST_SCORE = 0.03
 
 Look = Callable[[Image], Floats]
 """From crops x rows x columns x RGB to crops x channels."""

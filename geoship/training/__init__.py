@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from geoship.backends.torch import TorchDetector, torch_device
+from geoship.backends import load_detector
+from geoship.backends.torch import torch_device
 from geoship.datasets import Sample
 from geoship.errors import GeoshipError
-from geoship.models import DEFAULT
+from geoship.models import DEFAULT, Model
 from geoship.training.learner import Learner
 from geoship.training.pictures import Pictures
 from geoship.training.run import LAST, Check, Progress, draw_curves, load_checkpoint, save_checkpoint, save_model
@@ -102,7 +103,8 @@ def _check(learner: Learner, progress: Progress, run: Path, val: list[Sample], c
     card = progress.recipe.card
     story = f"{progress.epoch:.1f} epochs over {progress.images} images, in {progress.seconds / 60:.1f} minutes."
     line = f"epoch {progress.epoch:.1f}: loss {check.finding_loss + check.placing_loss:.3f}"
-    if scores := validate(TorchDetector(card, learner.average, learner.device), val):
+    weights = learner.weights()
+    if scores := validate(load_detector(Model(card, weights), str(learner.device)), val):
         check.ap50, check.ap50_95, check.f1 = scores.ap50, scores.ap50_95, scores.f1
         figures = f"AP50 {scores.ap50:.3f}, AP50:95 {scores.ap50_95:.3f}, F1 {scores.f1:.3f}"
         card, line = replace(card, figures={f"{len(val)} val images": figures}), f"{line}, {figures}"
@@ -111,7 +113,6 @@ def _check(learner: Learner, progress: Progress, run: Path, val: list[Sample], c
         card = replace(card, min_score=math.floor(scores.best_score * 1000) / 1000)
         story += " The val images chose the checkpoint and the threshold."
     card = replace(card, training=f"{card.training} {story}".strip())
-    weights = learner.weights()
     save_model(run / LAST, card, weights)
     if not choosing or all(check.merit >= earlier.merit for earlier in progress.checks):
         save_model(run, card, weights)
