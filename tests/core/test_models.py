@@ -21,7 +21,7 @@ def test_the_cards_credit_the_data_and_state_the_terms(run):
         (WEIGHTS, lambda old: old[:5000], "damaged"),
         (WEIGHTS, lambda old: b"cos\ngetcwd\n(tR.", "damaged"),
         (CARD, lambda old: b"", "not a valid card"),
-        (CARD, lambda old: b"!!python/object/apply:os.getcwd []", "not a valid card"),
+        (CARD, lambda old: b"!!python/object/apply:os.getcwd []", "not valid YAML"),
         (CARD, lambda old: old.replace(b"classes:\n", b"classes:\n- barge\n"), "do not fit"),
     ],
 )
