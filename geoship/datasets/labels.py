@@ -16,6 +16,8 @@ from geoship.hulls import Hulls
 
 Size = tuple[int, int]
 """Width and height."""
+FARTHEST = 100
+"""In sides of its image, for a corner. Further is a mistake, and would overflow later sums."""
 
 
 class Row(NamedTuple):
@@ -182,4 +184,7 @@ def _row(where: str, label: int | str, points: list[float], drawn_on: Sequence[f
     if max(xs) < 0 or max(ys) < 0 or min(xs) > drawn_on[0] or min(ys) > drawn_on[1]:
         raise GeoshipError(f"{where}: the box lies outside the image. Correct or remove it.")
     scale = size[0] / drawn_on[0], size[1] / drawn_on[1]
-    return Row(where, label, [value * scale[index % 2] for index, value in enumerate(points)])
+    points = [value * scale[index % 2] for index, value in enumerate(points)]
+    if not all(abs(value) < FARTHEST * max(size) for value in points):
+        raise GeoshipError(f"{where}: the box reaches far outside the image. Correct or remove it.")
+    return Row(where, label, points)

@@ -8,16 +8,17 @@ from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import yaml
-
 from geoship.datasets.images import PICTURES, RASTERS
 from geoship.datasets.labels import CocoFile, read_lines
 from geoship.errors import GeoshipError
+from geoship.models import load_yaml
 
 SPLITS = ("train", "val", "test")
 _SPLIT_NAME = re.compile(r"(?:.*[_-])?(train(?:ing)?|val(?:id|idation)?|test(?:ing)?)\d*", re.IGNORECASE)
 _IMAGE_FOLDERS = ("images", "jpegimages")
 _LABEL_FOLDERS = ("labels", "labelTxt", "Annotations", "annotations")
+# Unlike those of `Path`, these take text that is too long for a name.
+exists, _is_file = os.path.exists, os.path.isfile
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,12 +32,7 @@ class Entry:
 
 def read_settings(path: Path) -> dict[str, Any]:
     """A data.yaml, with its keys in lower case."""
-    try:
-        settings = yaml.safe_load(path.read_bytes())
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{path}, line {mark.line + 1}" if mark else path
-        raise GeoshipError(f"{where}: not valid YAML ({getattr(error, 'problem', error)}). Correct it.") from error
+    settings = load_yaml(path)
     items = settings.items() if isinstance(settings, dict) else ()
     settings = {re.sub("^valid(ation)?$", "val", str(key).strip().lower()): value for key, value in items}
     if not any(settings.get(split) for split in SPLITS):
@@ -52,8 +48,8 @@ def split_sources(path: Path, settings: dict[str, Any]) -> dict[str, list[Path]]
         root = path.parent / _typed_path(settings.get("path") or ".")
         # `path` is often that of the machine where the set was made, and Roboflow writes a `../` that it does not mean.
         places = [root / written, path.parent / written, path.parent / str(written).removeprefix(f"..{os.sep}")]
-        trusted = root.is_dir() and root != path.parent
-        return tidy(places[0] if trusted else next(filter(Path.exists, places), places[0]))
+        trusted = exists(root) and root != path.parent
+        return tidy(places[0] if trusted else next(filter(exists, places), places[0]))
 
     named = {split: settings[split] for split in SPLITS if settings.get(split)}
     return {split: list(map(locate, names if isinstance(names, list) else [names])) for split, names in named.items()}
@@ -133,7 +129,7 @@ class Finder:
         for root in source.parents[:2]:
             for folder in ("", split, f"images/{split}", "images"):
                 for tail in tails:
-                    if (root / folder / tail).is_file():
+                    if _is_file(root / folder / tail):
                         return tidy(root / folder / tail)
         raise GeoshipError(f"{source}: cannot find its image {name}. Put the images beside it or in images/{split}.")
 
@@ -141,7 +137,7 @@ class Finder:
         """A path from the list's folder, or a stem from Pascal VOC's ImageSets/Main."""
         voc = (source.parent / f"../../JPEGImages/{line}{suffix}" for suffix in sorted(PICTURES | RASTERS))
         for image in (source.parent / _typed_path(line), *voc):
-            if image.is_file():
+            if _is_file(image):
                 return tidy(image)
         raise GeoshipError(f"{source}, line {number}: there is no image {line[:200]!r}. Correct or remove the line.")
 
@@ -158,4 +154,5 @@ def _files(folder: Path) -> list[Path]:
 
 
 def _typed_path(name: object) -> Path:
-    return Path(str(name).strip().replace("\\", "/")).expanduser()
+    path = Path(str(name).strip().replace("\\", "/"))
+    return path.expanduser() if path.parts[:1] == ("~",) else path

@@ -8,9 +8,10 @@ from typing import Any
 
 from geoship.datasets.images import image_size
 from geoship.datasets.labels import Row, read_lines, read_rows, to_hulls
-from geoship.datasets.layout import SPLITS, Entry, Finder, read_settings, split_named, split_sources, tidy
+from geoship.datasets.layout import SPLITS, Entry, Finder, exists, read_settings, split_named, split_sources, tidy
 from geoship.errors import GeoshipError
 from geoship.hulls import Hulls
+from geoship.models import NOT_TEXT
 
 log = logging.getLogger("geoship")
 
@@ -40,7 +41,7 @@ class Dataset:
 def read_dataset(path: str | Path) -> Dataset:
     """Read a data.yaml, a COCO file or a folder. Every label is checked, and no pixel is decoded."""
     given, path, finder = path, tidy(path), Finder()
-    if not path.exists():
+    if not exists(path):
         raise GeoshipError(f"{given}: no such file or folder. Give a data.yaml or a folder of labelled images.")
     yaml = next((file for file in (path, path / "data.yaml", path / "dataset.yaml") if _is_yaml(file)), None)
     if yaml:
@@ -58,6 +59,10 @@ def read_dataset(path: str | Path) -> Dataset:
     labelled = {entry: _read(entry, finder) for split in entries.values() for entry in split}
     rows = [row for _, its_rows in labelled.values() for row in its_rows]
     names = names or _found_names(rows)
+    # A model's card could not hold such a name.
+    if odd := next(filter(NOT_TEXT.search, names), None):
+        where = next((row.where for row in rows if row.label == odd), path / "classes.txt")
+        raise GeoshipError(f"{where}: the class {odd[:60]!r} has a control character. Retype it, and save in UTF-8.")
     numbers = {name.casefold(): number for number, name in enumerate(names)}
     samples = {
         entry: Sample(entry.image, *size, to_hulls(its, [_number(row, numbers) for row in its]), entry.label_file)
@@ -72,7 +77,7 @@ def _is_yaml(path: Path) -> bool:
 
 
 def _listed(yaml: Path, split: str, sources: list[Path], finder: Finder) -> list[Entry]:
-    missing = [source for source in sources if not source.exists()]
+    missing = [source for source in sources if not exists(source)]
     # Templates name a val and a test split whether or not the set has them.
     if missing and (split == "train" or missing != sources):
         raise GeoshipError(f"{yaml}: its {split} images, {missing[0]}, do not exist. Correct `{split}` or `path`.")

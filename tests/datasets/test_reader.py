@@ -101,6 +101,11 @@ def test_boxes_drawn_before_an_image_was_shrunk_shrink_with_it(tmp_path):
         ("yolo", "tug]", "tug", r"data.yaml, line 3: not valid YAML"),
         ("yolo", "[cargo, tug]", "{0: cargo, 2: tug}", r"data.yaml: .*no gap"),
         ("yolo", "images/train", "images/trian", r"data.yaml: .*trian, do not exist"),
+        ("yolo", "tug]", "!!bool tug]", r"data.yaml: not valid YAML"),
+        ("yolo", "images/train", "~nobody-at-all/" + "a" * 300, r"data.yaml: .*do not exist"),
+        ("voc", "a\nb", "a" * 300, r"train.txt, line 1: there is no image"),
+        ("dota", "120 90", "120 1e300", r"a.txt, line 4: .*far outside"),
+        ("coco", '"tug"', r'"tug\u0000"', r"annotations\[1\]: .*control character"),
     ],
 )
 def test_a_fault_names_its_file_and_line(tmp_path, layout, good, bad, message):
