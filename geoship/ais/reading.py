@@ -28,6 +28,8 @@ CELLS = 10
 REPORT = np.dtype([(name, float) for name in ("mmsi", "time", "lon", "lat", "speed", "course", "heading")])
 LIMITS = {"speed": 102.2, "course": 360, "heading": 360}
 """From these up, a value means "not available"."""
+LONGEST_M = 1022
+"""The most that a message can state."""
 NOT_SHIPS = "(?i)base|aton|aid|sar|search|overboard|beacon"
 Reports = NDArray[np.void]
 
@@ -109,7 +111,7 @@ def _inspect(table: Table) -> bool:
 def _check_values(table: Table, batch: Batch) -> bool:
     """Refuse a required column that is mostly unreadable. Returns whether there was anything to check."""
     parsed = {
-        "mmsi": (values.whole_numbers(batch["mmsi"]), "all nine digits"),
+        "mmsi": (_mmsi(batch), "all nine digits"),
         "time": (_times(batch, True), "a date and a time, like 2024-03-05 14:30:00"),
         "lon": (values.numbers(batch["lon"]), "decimal degrees"),
         "lat": (values.numbers(batch["lat"]), "decimal degrees"),
@@ -132,7 +134,7 @@ def _reports(batch: Batch, traffic: Traffic, **known: Floats) -> Reports:
         if key == "course":  # NOAA's older files hold 12 bits as a signed number.
             column = np.where(column < 0, column + 409.6, column)
         reports[key] = np.where((column >= 0) & (column < LIMITS[key]), column, np.nan)
-    mmsi = values.whole_numbers(batch["mmsi"])
+    mmsi = _mmsi(batch)
     # Coast stations are 00MIDxxxx and buoys 99MIDxxxx, where MID is a country from 2xx to 7xx.
     fixed = ((mmsi >= 2e6) & (mmsi < 8e6)) | ((mmsi >= 992e6) & (mmsi < 998e6))
     if "station" in batch:
@@ -143,10 +145,10 @@ def _reports(batch: Batch, traffic: Traffic, **known: Floats) -> Reports:
     sizes = {key: values.numbers(batch[key]) for key in ("length", "bow", "stern") if key in batch}
     length = np.fmax(sizes.get("length", np.nan), sizes.get("bow", np.nan) + sizes.get("stern", np.nan))
     length = np.broadcast_to(length, mmsi.shape)
-    news = _news(mmsi, length > 0, traffic.lengths)
+    news = _news(mmsi, (length > 0) & (length <= LONGEST_M), traffic.lengths)
     traffic.lengths.update(zip(mmsi[news].tolist(), length[news].tolist(), strict=True))
     if "name" in batch:
-        names = pc.ascii_trim(batch["name"].cast(pa.string()).fill_null(""), " ")
+        names = pc.ascii_trim(batch["name"].cast(pa.string()).fill_null(""), " \0")
         news = _news(mmsi, np.array(pc.binary_length(names)) > 0, traffic.names)
         traffic.names.update(zip(mmsi[news].tolist(), values.texts(names.take(news)), strict=True))
     return reports
@@ -175,8 +177,14 @@ def _times(batch: Batch, day_first: bool) -> Floats:
     time = values.seconds(batch["time"], day_first)
     if "date" in batch and np.isnan(time).any():
         joined = pc.binary_join_element_wise(batch["date"].cast(pa.string()), batch["time"].cast(pa.string()), " ")
-        return values.seconds(joined, day_first)
-    return time
+        time = values.seconds(joined, day_first)
+    return np.where(np.abs(time) < 1e10, time, np.nan)
+
+
+def _mmsi(batch: Batch) -> Floats:
+    """A few more than nine digits pass, as some providers number vessels in their own way."""
+    mmsi = values.whole_numbers(batch["mmsi"])
+    return np.where(mmsi < 1e12, mmsi, np.nan)
 
 
 def _take(batch: Batch, rows: NDArray[Any], *keys: str) -> Batch:

@@ -1,6 +1,7 @@
 """AIS files as streams of batches, with their columns under geoship's names."""
 
 import csv
+import lzma
 import re
 import zipfile
 import zlib
@@ -38,6 +39,7 @@ REQUIRED = "mmsi", "time", "lon", "lat"
 UNITS = re.compile(r"[\s_(\[]+(utc|gmt|deg|degrees|dd|wgs ?84|kn|kts?|knots|m|metres|meters)[)\]]?$")
 HEAD_BYTES = 1 << 16
 BLOCK_BYTES = 1 << 23
+_DAMAGE = OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError
 
 Batch = dict[str, pa.Array]
 
@@ -88,17 +90,22 @@ class Table:
         )
         stream.read(start)
         for block in _blocks(stream):
-            for batch in pyarrow.csv.read_csv(pa.py_buffer(block), *options).to_batches():
+            # Arrow cannot hand over an uneven row that is not UTF-8.
+            text = block if block.isascii() else block.decode(errors="replace").encode()
+            for batch in pyarrow.csv.read_csv(pa.py_buffer(text), *options).to_batches():
                 yield {key: batch[str(index)] for key, index in columns.items()}
             yield from self._evened(uneven, delimiter, len(header), columns)
 
     def _evened(self, lines: list[str], delimiter: str, width: int, columns: dict[str, int]) -> Iterator[Batch]:
         """Take the rows that leave off empty values at the end, or add some."""
-        rows = [next(csv.reader([lines.pop()], delimiter=delimiter)) + [""] * width for _ in range(len(lines))]
+        rows = [next(csv.reader([lines.pop()], delimiter=delimiter)) for _ in range(len(lines))]
         sound = [row for row in rows if not "".join(row[width:]).strip()]
         self.malformed += len(rows) - len(sound)
         if sound:
-            yield {key: pa.array([row[index] for row in sound]) for key, index in columns.items()}
+            yield {
+                key: pa.array([row[index] if index < len(row) else "" for row in sound])
+                for key, index in columns.items()
+            }
 
     def _require(self, columns: dict[str, int]) -> dict[str, int]:
         if missing := [NAMES[key].split()[key == "time"] for key in REQUIRED if key not in columns]:
@@ -148,7 +155,7 @@ def _member(path: Path, name: str) -> IO[bytes]:
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, EOFError, RuntimeError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
+    except (pa.ArrowException, csv.Error, *_DAMAGE) as error:
         raise GeoshipError(f"{name}: it cannot be read ({error}). Download or export it again.") from error
 
 
@@ -165,7 +172,7 @@ def _find_header(head: bytes) -> tuple[int, str, list[str]]:
 
 
 def _recognise(names: Sequence[str]) -> dict[str, int]:
-    plain = [re.sub(r"[\W_]", "", UNITS.sub("", name.strip().lower())) for name in names]
+    plain = [re.sub(r"[\W_]", "", UNITS.sub("", name.strip()[:100].lower())) for name in names]
     columns: dict[str, int] = {}
     for key, aliases in NAMES.items():
         found = [plain.index(alias) for alias in aliases.split() if alias in plain]

@@ -126,6 +126,9 @@ def test_bad_rows_are_counted_and_the_rest_read(saved, caplog):
         (PLAIN.replace("48.25", "5344000"), "as lat. Write it as decimal degrees"),
         (PLAIN.replace(".", ","), "more values than its header"),
         ("mmsi,time,lon,lat\n1,13/01/2024 10:00,0,0\n1,01/13/2024 10:00,0,0\n", "mixes dates"),
+        (PLAIN.replace("244000001", "9" * 30), "as mmsi"),
+        (PLAIN.replace("2024-03-05T13:04:05", "9999-12-31 23:59:59 -0500"), "as time"),
+        pytest.param(("a" + " " * 30_000 + "b\n") * 2, "no column for mmsi", id="a long name"),
         ("PAR1 and no more", "cannot be read"),
     ],
 )
@@ -137,3 +140,21 @@ def test_files_that_cannot_be_trusted_are_refused_in_one_line(saved, text, messa
 def test_header_alone_is_no_traffic(saved, caplog):
     assert len(read(saved(PLAIN.splitlines()[0])).reports) == 0
     assert "no position near any scene" in caplog.text
+
+
+def test_an_uneven_row_in_another_encoding_is_read(saved):
+    traffic = read(saved(PLAIN.replace("ANNA,200", "ÆRØ\0"), "cp1252"))
+    assert traffic.names == {244000001: "\ufffdR\ufffd"}
+
+
+def test_an_impossible_length_is_unknown(saved):
+    assert not read(saved(PLAIN.replace(",200", ",inf"))).lengths
+
+
+def test_a_damaged_zip_is_named(tmp_path):
+    path = tmp_path / "ais.zip"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("ais.csv", PLAIN)
+    path.write_bytes(path.read_bytes()[:50] + b"\xff" * 9 + path.read_bytes()[59:])
+    with pytest.raises(GeoshipError, match=r"ais.csv: it cannot be read"):
+        check([path])
