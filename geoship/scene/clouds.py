@@ -46,6 +46,6 @@ def in_cloud(scene: Scene, xy: ArrayLike) -> NDArray[np.bool_] | None:
                     values = stack.read(Window(left, top, right - left, bottom - top)).astype(int)
                     cloudy[which] = np.count_nonzero(is_cloud(values)) > values.size / 2
             return cloudy
-    except (GeoshipError, IndexError, *GDAL_ERRORS):
+    except (GeoshipError, *GDAL_ERRORS):
         logging.getLogger("geoship").warning("%s: its %s cloud mask cannot be read.", scene.name, scene.clouds.kind)
         return None

@@ -24,7 +24,7 @@ from geoship.scene.grid import Grid
 from geoship.scene.metadata import CloudMask, utc
 from geoship.scene.products import Product, find_product
 from geoship.scene.radiometry import EIGHT_BIT, Levels, choose_levels, looks_swapped, looks_unlike_light
-from geoship.scene.rasters import block_layout, strictly
+from geoship.scene.rasters import block_layout, explained, strictly
 from geoship.scene.remote import is_remote, safe_source
 from geoship.scene.sampling import sample
 from geoship.scene.sensors import NAIP, band_doubt
@@ -119,8 +119,9 @@ def survey(
     shown = safe_source(source)
     if gsd is not None and not 0.001 <= gsd < math.inf:
         raise GeoshipError(f"{shown}: --gsd {gsd} is no size for a pixel. Give it in metres.")
-    product = find_product(source, bands)
-    with closing(Stack(product.rgb)) as stack:
+    with explained(shown):
+        product = find_product(source, bands)
+    with explained(shown), closing(Stack(product.rgb)) as stack:
         grid = Grid.of(stack.first)
         _check_sizes(shown, stack, grid)
         gsd_m = grid.gsd_m if grid.crs else gsd or math.nan
@@ -130,6 +131,7 @@ def survey(
         lacks = (
             "no CRS" if not stack.first.crs and not stack.first.transform.is_identity else "no usable georeferencing"
         )
+        known_as = fingerprint(product.files, grid)
     if gsd and grid.crs and not math.isclose(gsd, gsd_m, rel_tol=0.1):
         logging.getLogger("geoship").warning("%s: --gsd is not used: it has %.3g m pixels on the map.", shown, gsd_m)
     refusal = None
@@ -148,7 +150,7 @@ def survey(
         block_shape=(math.ceil(block_shape[0] * grid.stretch[1]), math.ceil(block_shape[1] * grid.stretch[0])),
         sequential=sequential,
         acquired=product.metadata.acquired or (utc(time) if time else None),
-        fingerprint=fingerprint(product.files, grid),
+        fingerprint=known_as,
         sensor=product.sensor.name,
         bands=f"{','.join(listed)} ({product.chosen_by})",
         scaling=str(recipe.levels),

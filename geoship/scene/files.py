@@ -1,5 +1,6 @@
 """Paths that may lead into a .zip or a .tar, such as `order.zip/files/scene.tif`, or be URLs."""
 
+import lzma
 import os
 import tarfile
 import zipfile
@@ -13,6 +14,8 @@ from geoship.errors import UnreadableError
 from geoship.scene.remote import LARGEST_DOCUMENT_BYTES, fetch, gdal_url, is_remote, safe_source
 
 ARCHIVES = (".zip", ".tar")
+_is_plain_file = os.path.isfile
+"""Unlike `Path.is_file`, this takes a link that is too long for a name."""
 
 
 def absolute(path: str | Path) -> str:
@@ -37,7 +40,7 @@ def gdal_path(path: str) -> str:
 
 def is_file(path: str) -> bool:
     archive, member = _split(path)
-    return member in _members(archive) if archive else Path(path).is_file()
+    return member in _members(archive) if archive else _is_plain_file(path)
 
 
 def files_under(folder: str, *, deep: bool = True) -> list[str]:
@@ -89,7 +92,7 @@ def _split(path: str) -> tuple[Path | None, str]:
         return None, path
     whole = Path(path)
     for part in (whole, *whole.parents):
-        if part.suffix.lower() in ARCHIVES and part.is_file():
+        if part.suffix.lower() in ARCHIVES and _is_plain_file(part):
             return part, "/".join(whole.relative_to(part).parts)
     return None, path
 
@@ -99,8 +102,13 @@ def _open_archive(archive: Path) -> Iterator[zipfile.ZipFile | tarfile.TarFile]:
     try:
         with zipfile.ZipFile(archive) if archive.suffix.lower() == ".zip" else tarfile.TarFile(archive) as opened:
             yield opened
-    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError) as error:
-        raise UnreadableError(f"{archive}: the archive is truncated or corrupt ({error}). Download it again.") from None
+    except PermissionError:
+        raise
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError) as error:
+        cause = str(error)[:200]
+        raise UnreadableError(f"{archive}: the archive is truncated or corrupt ({cause}). Download it again.") from None
+    except RuntimeError as error:  # A password, or a kind of compression that Python lacks.
+        raise UnreadableError(f"{archive}: the archive cannot be read ({error}). Unpack it first.") from None
 
 
 def _entries(opened: zipfile.ZipFile | tarfile.TarFile) -> dict[str, str]:

@@ -49,12 +49,12 @@ def tagged_time(file: DatasetReader, sensor: Sensor) -> datetime | None:
 
 
 def parse_time(text: str | None) -> datetime | None:
-    """None for a date alone, which would pass for midnight, and for the 1970 that stands for unknown."""
+    """None for a date alone, which would pass for midnight, and for the 1970 or 9999 that stands for unknown."""
     try:
         time = datetime.fromisoformat((text or "").strip())
     except ValueError:
         return None
-    return utc(time) if len(text or "") > len("2000-01-01") and time.year > 1970 else None
+    return utc(time) if len(text or "") > len("2000-01-01") and 1970 < time.year < 2200 else None
 
 
 def utc(time: datetime) -> datetime:
@@ -63,7 +63,7 @@ def utc(time: datetime) -> datetime:
 
 def value_of(name: str, text: str) -> str | None:
     """The first value of an XML element, a JSON key or a `NAME = value` line."""
-    found = re.search(rf'\b{name}(?:\b[^<>=:]*(?:="[^"]*")?>|"\s*:|\s*=)\s*"?([^<"\n]+)', text)
+    found = re.search(rf'\b{name}(?:\b[^<>=:]{{0,200}}(?:="[^"]{{0,200}}")?>|"\s*:|\s*=)\s*"?([^<"\n]+)', text)
     return found and found[1].strip()
 
 
@@ -111,7 +111,7 @@ def _landsat(path: str) -> Metadata:
     units = None
     if scene[1].upper() == "L2":
         units = Units(2.75e-5, -0.2, "Landsat Collection 2")
-    elif (elevation := _number("SUN_ELEVATION", text) or 0) > 0:
+    elif 0.01 < (elevation := _number("SUN_ELEVATION", text) or 0) <= 90:
         sun = math.sin(math.radians(elevation))
         units = Units(2e-5 / sun, -0.1 / sun, "the product's metadata")
     quality = _named(rf"{scene[0]}_QA_PIXEL\.tif", files)
@@ -126,7 +126,9 @@ def _planet(path: str) -> Metadata:
     text = _text(r".*metadata.*\.xml", files) + _text(r".*metadata\.json", files)
     stamp = re.match(r"(\d{8})_(\d{6})_", name)
     acquired = parse_time(value_of("(?:acquisitionDateTime|acquired)", text) or (stamp and f"{stamp[1]}T{stamp[2]}"))
-    coefficients = [float(number) for number in re.findall(r"reflectanceCoefficient>(\d[\d.]*(?:[eE]-?\d+)?)<", text)]
+    coefficients = [
+        float(number) for number in re.findall(r"reflectanceCoefficient>(\d+(?:\.\d*)?(?:[eE]-?\d+)?)<", text)
+    ]
     units = None
     if re.search(r"_SR(\b|_)|_toar", name):
         units = Units(1e-4, 0, "Planet's reflectance product")

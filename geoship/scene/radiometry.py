@@ -52,6 +52,8 @@ EIGHT_BIT = Levels(0, 255, "8-bit, as it is")
 
 def choose_levels(values: NDArray[np.float32], units: Units | None, gsd_m: float) -> Levels:
     """From a sample of valid pixels, as rows of (red, green, blue)."""
+    if units and not (1e-12 < units.scale < 1e6 and abs(units.offset) < 1e3):
+        units = None
     if not len(values):
         return _of_units(units or Units(1 / QUANTUM, 0, "assumed, as no valid pixel was sampled"))
     red, green, blue = values.T

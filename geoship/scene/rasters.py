@@ -63,6 +63,17 @@ def strictly() -> Iterator[None]:
         raise RasterioIOError(damage)
 
 
+@contextmanager
+def explained(shown: str) -> Iterator[None]:
+    """GDAL reads parts of a header, and the files beside it, only when they are first asked about."""
+    try:
+        yield
+    except GDAL_ERRORS as error:
+        raise UnreadableError(
+            f"{shown}: it, or the metadata beside it, is corrupt ({scrubbed(str(error))}). Copy or download it again."
+        ) from None
+
+
 def open_raster(path: str) -> DatasetReader:
     """Close it with `close` or `closing`: rasterio's own `with` ties a handle to one thread."""
     drivers = [*DRIVERS, "VRT"] if is_remote(path) or vrt_sources(path) is not None else DRIVERS

@@ -24,13 +24,14 @@ def read_item(source: str) -> tuple[str, tuple[Band, ...], Metadata]:
     """The item's id; its red, green and blue bands, or else band 0 of its one image; and what it says of them."""
     try:
         item = json.loads(read_text(source))
+        str(item["id"]).encode()  # JSON can hold half of a character, which no output can.
         bands, units = _bands(source, item)
         if item["properties"].get("earthsearch:boa_offset_applied") and units:
             units = Units(units.scale, 0, units.source)
         return str(item["id"]), bands, Metadata(_time(source, item), units, _clouds(source, item["assets"]))
     except json.JSONDecodeError as error:
         raise GeoshipError(f"{safe_source(source)}: not valid JSON ({error}). Correct it or save it again.") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise GeoshipError(f"{safe_source(source)}: not a STAC item. Give one item's JSON, or a raster.") from None
 
 
@@ -71,9 +72,9 @@ def _labels(key: str, asset: Json) -> Iterator[tuple[int, str]]:
 def _units(asset: Json, number: int) -> Units | None:
     listed: list[Json] = (asset.get("raster:bands") or asset.get("bands") or [])[number - 1 : number]
     band: Json = {name.removeprefix("raster:"): value for each in (asset, *listed) for name, value in each.items()}
-    scale, offset = band.get("scale", ""), band.get("offset", 0)
-    # Without them, the values are judged by themselves.
-    return Units(scale, offset, "the STAC item") if {type(scale), type(offset)} <= {int, float} else None
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        return Units(float(band["scale"]), float(band.get("offset", 0)), "the STAC item")
+    return None  # The values are then judged by themselves.
 
 
 def _time(source: str, item: Json) -> datetime | None:

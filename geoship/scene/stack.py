@@ -15,6 +15,7 @@ from rasterio.windows import Window
 
 from geoship.errors import GeoshipError
 from geoship.scene.rasters import open_raster, strictly
+from geoship.scene.remote import safe_source
 
 CACHE_BYTES = 2**24
 """For each open stack. No block is wanted twice, and GDAL's default is 5% of the machine's memory."""
@@ -37,6 +38,11 @@ class Stack:
         self.runs = [(path, [band.number for band in run]) for path, run in groupby(bands, lambda band: band.path)]
         self.count = len(bands)
         self.files = {path: open_raster(path) for path in dict(self.runs)}
+        for path, number in bands:
+            if number > self.files[path].count:
+                for file in self.files.values():
+                    file.close()
+                raise GeoshipError(f"{safe_source(path)}: it has no band {number}. Correct the item that lists one.")
         dtype = self.first.dtypes[bands[0].number - 1]
         self.dtype = np.dtype(dtype if dtype in OPENCV_TYPES else "float32")
         _CACHE.resize(+1)
