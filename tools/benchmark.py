@@ -19,10 +19,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import NamedTuple
 
+import benchmark_inputs
 import click
 
 PEERS = Path(__file__).with_name("benchmark_peers.py")
-HARBOUR = Path(__file__).parents[1] / "examples" / "harbour.tif"
+GEOSHIP = [sys.executable, "-m", "geoship"]
 GRANULE_PX = 10980
 
 model_option = click.option("--model", default="general", show_default=True)
@@ -89,21 +90,70 @@ def cluster(scenes, side, model, rounds):
         compare({"two workers": [*command, two], "one worker": [*command, one]}, rounds, folder)
 
 
+@benchmark.command()
+@click.argument("path", type=click.Path(exists=True, path_type=Path))
+@rounds_option
+def fogify(path, rounds):
+    """A GeoTIFF or a folder of images, beside only decoding and encoding all of it."""
+    with scratch() as folder:
+        output = folder / "out" / path.name
+        commands = {"floor": [sys.executable, PEERS, "recode", path, output]}
+        commands["fogify"] = [*GEOSHIP, "fogify", path, "-o", output]
+        if path.is_dir():
+            commands["fogify --share 1"] = [*commands["fogify"], "--share", 1]
+        compare(commands, rounds, folder)
+
+
+@benchmark.command()
+@click.option("--side", default=GRANULE_PX // 2, show_default=True, help="Of the large scenes.")
+@click.option("--only", default="", help="Words in the names of the rows to time.")
+@rounds_option
+def table(side, only, rounds):
+    """Each command and Python function on small and large synthetic inputs, beside its own floor."""
+    with scratch() as folder:
+        click.echo("| | seconds | peak MB | floor | ratio |\n" + "|---" * 5 + "|")
+        for name, (command, floor) in jobs(folder, side).items():
+            if only in name:
+                costs = take_turns({name: command, "floor": [sys.executable, PEERS, *floor]}, rounds, folder)
+                own, least = map(median, costs.values())
+                figures = f"{own.seconds:.2f} | {own.peak_mb:.0f} | {least.seconds:.2f}"
+                click.echo(f"| {name} | {figures} | {own.seconds / least.seconds:.1f} |")
+
+
+def jobs(folder, side):
+    """Each row's command, and the arguments of its floor."""
+    small, out = synthetic(folder, 500, 512), folder / "out"
+    large = elsewhere(benchmark_inputs.large_scenes, folder, side)
+    scenes = {"512 px": small[:1], "500 of 512 px": small} | {name: [path] for name, path in large.items()}
+    rows = {f"detect, {name}": (detect(folder, "general", *paths), ["floor", *paths]) for name, paths in scenes.items()}
+    for size, path in {"512 px": small[0], "tiled": large["tiled"]}.items():
+        ships, chips, decode = folder / f"{size}.gpkg", folder / size, ["floor", path]
+        cut = [*GEOSHIP, "dataset", "chips", path, "--labels", ships.with_suffix(".geojson"), "-o"]
+        for output in (ships, ships.with_suffix(".geojson")):
+            measure([*GEOSHIP, "detect", path, "-o", output])
+        measure([*cut, chips])
+        python = [sys.executable, "-c"]
+        read = "import geoship, rasterio, sys; pixels = rasterio.open(sys.argv[1]).read().transpose(1, 2, 0)"
+        rows |= {
+            f"`geoship.detect`, {size}": ([*python, "import geoship, sys; geoship.detect(sys.argv[1])", path], decode),
+            f"inspect, {size}": ([*GEOSHIP, "inspect", path], decode),
+            f"report, {size}": ([*GEOSHIP, "report", ships, "-o", out / "ships.html"], decode),
+            f"fogify, {size}": ([*GEOSHIP, "fogify", path, "-o", out / "fog.tif"], ["recode", path, out / "fog.tif"]),
+            f"`geoship.fogify`, {size}": ([*python, f"{read}; geoship.fogify(pixels, seed=0)", path], decode),
+            f"dataset chips, {size}": ([*cut, out / "chips"], decode),
+            f"evaluate, chips of {size}": (
+                [*GEOSHIP, "evaluate", chips / "data.yaml", "--split", "train"],
+                ["images", chips / "images" / "train"],
+            ),
+        }
+    return rows
+
+
 def detect(folder, model, *arguments):
-    return [
-        sys.executable,
-        "-m",
-        "geoship",
-        "detect",
-        "-o",
-        folder / "out" / "ships.gpkg",
-        "--model",
-        model,
-        *arguments,
-    ]
+    return [*GEOSHIP, "detect", "-o", folder / "out" / "ships.gpkg", "--model", model, *arguments]
 
 
-def compare(commands, rounds, folder):
+def take_turns(commands, rounds, folder):
     """The commands take turns, so that a busy moment costs them alike. A first, uncounted round warms caches."""
     costs = {name: [] for name in commands}
     for _ in range(rounds + 1):
@@ -112,13 +162,22 @@ def compare(commands, rounds, folder):
             costs[name].append(measure(command))
             shutil.rmtree(folder / "out")
             click.echo(f"{name}: {costs[name][-1].seconds:.2f} s", err=True)
-    medians = {name: Cost(*map(statistics.median, zip(*each[1:], strict=True))) for name, each in costs.items()}
+    return {name: each[1:] for name, each in costs.items()}
+
+
+def median(costs):
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+def compare(commands, rounds, folder):
+    costs = take_turns(commands, rounds, folder)
+    medians = {name: median(each) for name, each in costs.items()}
     first = next(iter(commands))
     click.echo(f"{processor()}, {os.cpu_count()} cores, median of {rounds}\n")
     click.echo(f"| | seconds | range | CPU seconds | peak MB | its time / {first} | {first} / its time |")
     click.echo("|---" * 7 + "|")
     for name, cost in medians.items():
-        times, ratio = [each.seconds for each in costs[name][1:]], cost.seconds / medians[first].seconds
+        times, ratio = [each.seconds for each in costs[name]], cost.seconds / medians[first].seconds
         click.echo(
             f"| {name} | {cost.seconds:.2f} | {min(times):.2f} to {max(times):.2f} | {cost.cpu_seconds:.2f}"
             f" | {cost.peak_mb:.0f} | {ratio:.2f} | {1 / ratio:.2f} |"
@@ -154,34 +213,15 @@ def scratch():
 
 
 def synthetic(folder, count, side):
-    """Drawn in another process, because a child's peak memory starts from its parent's."""
     paths = [folder / f"scene{number:04}.tif" for number in range(count)]
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        pool.apply(_draw, (paths, side))
+    elsewhere(benchmark_inputs.harbours, paths, side)
     return paths
 
 
-def _draw(paths, side):
-    """The example harbour, mirrored over and over, with a sensor's noise, stored as Sentinel-2 COGs are."""
-    import numpy as np
-    import rasterio
-    from rasterio.transform import from_origin
-
-    with rasterio.open(HARBOUR) as file:
-        harbour = file.read([1, 2, 3])
-    harbour = harbour.astype(np.uint16) * (11 if harbour.dtype == np.uint8 else 1)
-    mosaic = np.pad(harbour, [(0, 0), *((0, max(0, side - size)) for size in harbour.shape[1:])], "symmetric")
-    mosaic = mosaic[:, :side, :side]
-    mosaic += np.random.default_rng(0).integers(1, 24, mosaic.shape, np.uint16)
-    block = 1024 if side > 2048 else 256
-    layout = {"tiled": True, "blockxsize": block, "blockysize": block, "compress": "deflate", "predictor": 2}
-    with rasterio.open(paths[0], "w", "GTiff", side, side, 3, "EPSG:32631", from_origin(4e5, 48e5, 10, 10), "uint16", 0,
-                       photometric="rgb", BIGTIFF="IF_SAFER", **layout) as file:  # fmt: skip
-        file.write(mosaic)
-    # A copy in another place is another scene.
-    for number, path in enumerate(paths[1:], 1):
-        with rasterio.open(shutil.copy(paths[0], path), "r+") as file:
-            file.transform = from_origin(4e5, 48e5 - 1000 * number, 10, 10)
+def elsewhere(function, *arguments):
+    """In another process, because a child's peak memory starts from its parent's."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, arguments)
 
 
 @contextmanager
@@ -195,9 +235,7 @@ def dask_cluster(folder, workers):
         for role in [["scheduler", "--port", "0"], *[worker] * workers]:
             process = processes.enter_context(subprocess.Popen([*dask, *role, *common], stderr=subprocess.DEVNULL))
             processes.callback(process.kill)
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            address = pool.apply(_await_workers, (file, workers))
-        yield address
+        yield elsewhere(_await_workers, file, workers)
 
 
 def _await_workers(scheduler_file, workers):

@@ -1,6 +1,8 @@
 """What tools/benchmark.py compares geoship with. Each runs as a whole process and imports only what it needs.
 
 usage: benchmark_peers.py floor SCENE...
+       benchmark_peers.py images FOLDER
+       benchmark_peers.py recode INPUT OUTPUT
        benchmark_peers.py prepare FOLDER
        benchmark_peers.py sahi|tuned FOLDER SCENE
 
@@ -15,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.windows import Window
+from rasterio.windows import Window, subdivide
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 TILE, OVERLAP = 1024, 64
@@ -50,6 +52,34 @@ def decode(scene, use):
         threads = 1 if file.driver in ("JPEG", "PNG") else CORES
     with ThreadPoolExecutor(threads) as pool:
         yield from pool.map(read, windows)
+
+
+def recode(source, target):
+    """The floor of fogify: decode and encode a GeoTIFF, or every image of a folder."""
+    if Path(source).is_dir():
+        recode_images(source, Path(target))
+        return
+    with rasterio.Env(GDAL_NUM_THREADS="ALL_CPUS", GDAL_CACHEMAX=2**27), rasterio.open(source) as old:
+        predictor = old.tags(ns="IMAGE_STRUCTURE").get("PREDICTOR", 1)
+        with rasterio.open(target, "w", **old.profile, predictor=predictor) as new:
+            for window in subdivide(Window(0, 0, old.width, old.height), max(old.block_shapes[0][0], 256), old.width):
+                new.write(old.read(window=window), window=window)
+
+
+def recode_images(source, target=None):
+    """With no target, only decode them."""
+    import cv2
+
+    def one(number, path):
+        image = cv2.imread(path, cv2.IMREAD_UNCHANGED)
+        if target:
+            cv2.imwrite(target / f"{number}{path.suffix}", image)
+
+    if target:
+        target.mkdir()
+    paths = [path for path in Path(source).rglob("*") if path.suffix.lower() in (".jpg", ".jpeg", ".png")]
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(one, range(len(paths)), paths))
 
 
 def eight_bit(pixels):
@@ -126,10 +156,11 @@ def tuned(folder, scene):
 
 if __name__ == "__main__":
     name, *arguments = sys.argv[1:]
-    if name != "floor":
+    floors = {"floor": floor, "images": recode_images, "recode": recode}
+    if name not in floors:
         # Ultralytics and OpenVINO both report their use over the network unless they are kept from it.
         os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": arguments[0]}
         sys.modules["openvino_telemetry"] = None
     if name == "tuned":
         sys.modules["openvino.tools.ovc"] = None  # The model converter, which is slow to import.
-    {"floor": floor, "prepare": prepare, "sahi": sahi, "tuned": tuned}[name](*arguments)
+    {**floors, "prepare": prepare, "sahi": sahi, "tuned": tuned}[name](*arguments)

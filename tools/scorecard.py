@@ -27,7 +27,7 @@ from geoship.scene import Reader, describe
 
 SCENES = {"anchorages": ("*.tif", 60), "sentinel2": ("*.tif", 60), "planet": ("*.jpeg", 0)}
 """Each set's files, and the length in metres under which its labels are incomplete."""
-THRESHOLDS = (0.35, 0.38, 0.41, 0.44, 0.47, 0.5, 0.53, 0.56)
+THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7)
 THUMB_PX, THUMB_ZOOM = 64, 3
 
 

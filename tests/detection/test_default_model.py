@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import geopandas
 from detection.blobs import rows
 
 import geoship
@@ -39,6 +40,12 @@ def test_the_python_example_runs(capsys):
     ships = runpy.run_path(str(ROOT / "examples" / "detect_in_python.py"))["ships"]
     assert len(ships) > 5
     assert capsys.readouterr().out.startswith(f"{len(ships)} ships")
+
+
+def test_the_training_example_makes_a_model_that_finds_ships(tmp_path):
+    subprocess.run([sys.executable, ROOT / "examples" / "fog_then_train.py", tmp_path], check=True)
+    assert set(geopandas.read_file(tmp_path / "ships.gpkg", layer="scenes").model) == {"run"}
+    assert len(geopandas.read_file(tmp_path / "ships.gpkg", layer="ships")) > 10
 
 
 def test_the_benchmark_prints_its_table():
