@@ -15,6 +15,7 @@ SHORTEST_CUTOUT_PX = 36
 LENGTHS_PX = (7, 44)
 """70 to 440 m in Sentinel-2."""
 SHORE_PX_FOR_EACH_TRY = 36
+CRANE_COLOURS = (255, 255, 255), (250, 130, 90), (110, 140, 200), (220, 200, 150), (30, 30, 35)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -83,8 +84,8 @@ class Harbour:
         for at in self.shore[rng.integers(len(self.shore) or 1, size=len(self.shore) // SHORE_PX_FOR_EACH_TRY)]:
             bearing = math.atan2(*self.seaward[at[1], at[0]][::-1])
             out, along = np.array([[math.cos(bearing), math.sin(bearing)], [-math.sin(bearing), math.cos(bearing)]])
-            way = rng.choice(["alongside", "stern to", "at anchor"], p=[0.86, 0.07, 0.07])
-            length = rng.uniform(*LENGTHS_PX) if rng.random() < 0.55 and way != "stern to" else rng.uniform(7, 16)
+            way = rng.choice(["alongside", "stern to", "at anchor"], p=[0.8, 0.13, 0.07])
+            length = rng.uniform(*LENGTHS_PX) if rng.random() < 0.55 and way != "stern to" else rng.uniform(7, 15)
             edge = at + 0.5 + out * (rng.uniform(8, 50) if way == "at anchor" else rng.uniform(-1.8, 0))
             angle = {"alongside": bearing + math.pi / 2, "stern to": bearing, "at anchor": rng.uniform(0, 7)}[way]
             quay = (at - 2 * out + np.linspace(-0.5, 0.5, 9)[:, None] * length * along).astype(int)
@@ -93,12 +94,14 @@ class Harbour:
             rafted = rng.integers(1, 6) if way == "stern to" else 1 + (length < 18 and rng.random() < 0.25)
             for _ in range(rafted):
                 cutout = cutouts[rng.integers(len(cutouts))]
-                beam = max(length * cutout.cover.shape[0] / cutout.cover.shape[1], rng.uniform(1.8, 3))
+                beam = max(length * cutout.cover.shape[0] / cutout.cover.shape[1], rng.uniform(1.8, 3.6))
                 centre = edge + (out * length + along * beam if way == "stern to" else out * beam) / 2
                 box = [*centre, length, beam, angle % math.pi]
                 if not self._paste(image, free, cutout, box, rng):
                     break
                 boxes.append(box)
+                if way == "alongside" and length > 12 and rng.random() < 0.4:
+                    _add_cranes(image, edge, along * length, out * beam, rng)
                 edge = edge + (along if way == "stern to" else out) * (beam + rng.uniform(0.5, 3))
                 length *= rng.uniform(0.85, 1.1)
         return image, Hulls.of(boxes)
@@ -110,22 +113,38 @@ class Harbour:
         window = np.s_[top : top + side, left : left + side]
         if min(left, top) < 0 or free[window].shape != (side, side):
             return False
-        # Maps show ships brighter and flatter than a linear scale does, and haze lifts a ship as it lifts the water.
-        gamma, gain, water = rng.uniform(1, 1.6), math.exp(rng.uniform(-0.35, 0.6)), self.colour[int(y), int(x)]
+        # Maps show ships brighter, flatter and bluer than a linear scale does. Haze lifts a ship as it lifts the water.
+        gamma, water = rng.uniform(1, 1.5), self.colour[int(y), int(x)]
+        gain = np.exp(rng.uniform(-0.3, 0.65) + rng.uniform(-0.05, 0.25) * np.array([1, 0, -0.7]))
         colours = 255 * gain * ((cutout.pixels / 255) ** gamma - 0.7 * (cutout.water / 255) ** gamma) + 0.85 * water
         layer = np.dstack([colours.clip(0), np.ones(cutout.cover.shape)]) * (cutout.cover / 255)[..., None]
         layer = cv2.resize(layer, (round(2 * length), round(2 * beam)), interpolation=cv2.INTER_AREA)
         middle = (layer.shape[1] - 1) / 2, (layer.shape[0] - 1) / 2
         turn = cv2.getRotationMatrix2D(middle, 180 * rng.integers(2) - math.degrees(angle), 1)
         turn[:, 2] += 2 * np.array([x - left, y - top]) - 0.5 - middle
-        layer = cv2.GaussianBlur(cv2.warpAffine(layer, turn, (2 * side, 2 * side)), (0, 0), rng.uniform(0.7, 1.5))
+        layer = cv2.GaussianBlur(cv2.warpAffine(layer, turn, (2 * side, 2 * side)), (0, 0), rng.uniform(0.5, 1.3))
         layer = cv2.resize(layer, (side, side), interpolation=cv2.INTER_AREA)
         hull = layer[..., 3] > 0.4
         pasted = (image[window] * (1 - layer[..., 3:]) + layer[..., :3]).clip(0, 255)
-        if not hull.any() or free[window][hull].mean() < 0.68 or np.abs(pasted - image[window])[hull].mean() < 11:
+        if not hull.any() or free[window][hull].mean() < 0.68 or np.abs(pasted - image[window])[hull].mean() < 14:
             return False
         image[window], free[window][hull] = pasted.round(), 0
         return True
+
+
+def _add_cranes(image: Image, berth: Floats, along: Floats, across: Floats, rng: Generator) -> None:
+    """Gantries on the quay, with their booms over a ship."""
+    corner = np.maximum(berth.astype(int) - 40, 0)
+    window = image[corner[1] : corner[1] + 80, corner[0] : corner[0] + 80]
+    cover = np.zeros((4 * window.shape[0], 4 * window.shape[1]), np.float32)
+    for place in rng.uniform(-0.6, 0.6, rng.integers(2, 7)):
+        foot = berth - corner + place * along - across / np.hypot(*across) * rng.uniform(1, 2.5)
+        start, tip = ((4 * point).astype(int).tolist() for point in (foot, foot + across * rng.uniform(1, 2)))
+        cv2.line(cover, start, tip, rng.uniform(0.4, 0.9), 3)
+        cv2.circle(cover, start, int(rng.integers(3, 6)), 1, cv2.FILLED)
+    cover = cv2.resize(cv2.GaussianBlur(cover, (0, 0), 2), window.shape[1::-1], interpolation=cv2.INTER_AREA)
+    paint = np.full_like(window, CRANE_COLOURS[rng.integers(len(CRANE_COLOURS))])
+    window[:] = cv2.blendLinear(window, paint, 1 - cover, cover)
 
 
 def _unlike(image: Image, colour: Floats, tolerance: float) -> NDArray[np.uint8]:

@@ -28,10 +28,10 @@ card:
     - "Model-labelled as empty: Airbus Ship Detection Challenge (Kaggle's rules); NWPU-RESISC45 (Cheng, Han and Lu); RSSCN7 (Zou et al.); EuroSAT (Helber et al., MIT); Planet; LEVIR-Ship (Chen et al., 2022)."
   terms: For research and non-commercial use only, as several of the data sets are.
 size: 320
-batch: 48
+batch: 64
 mined: 0.12
 rate: 0.004
-decay: 0.04
+decay: 0.06
 epochs: 35
 augment: {mosaic: [0.35, 0.6], fog: 0.25, cloud: 0.1, wear: 0.2}
 sources:
@@ -43,7 +43,7 @@ sources:
   - {data: chips/planet-large/data.yaml, share: 3, zoom: [0.25, 1.0], on_ship: 0.7, labelled_from_px: 35, exactness: 0.3}
   - {data: chips/planet-small/data.yaml, share: 7, zoom: [0.8, 1.4], on_ship: 0.45, exactness: 0.4}
   - {data: chips/baltic/data.yaml, share: 1.5, zoom: [0.8, 1.5], on_ship: 0.8, labelled_from_px: 5}
-  - {data: chips/negatives/data.yaml, share: 8, zoom: [0.5, 1.4]}
+  - {data: chips/negatives/data.yaml, share: 10, zoom: [0.4, 1.5]}
   - {scenes: [scenes/sentinel2/train/*.tif], share: 8, zoom: [0.7, 1.7], on_ship: 0.45, labelled_from_px: 8, exactness: 0.25}
   - {scenes: [scenes/sentinel2/train/*.tif], share: 10, zoom: [0.7, 1.3], on_ship: 0.9, labelled_from_px: 8, pasted_copies: 32}
   - {scenes: [scenes/anchorages/train/*.tif], share: 3.5, zoom: [0.7, 1.4], on_ship: 0.75, labelled_from_px: 7}
@@ -51,12 +51,16 @@ sources:
   - empty:
       - unlabelled/accra.jpg
       - unlabelled/levir_GF1_WFV1_E120*.jpg
+      - unlabelled/levir_GF6_WFV_E131.2*.jpg
+      - unlabelled/limassol.jpg
+      - unlabelled/venezia_2020-04-05.jpg
       - unlabelled/sweden_aircraft*.jpg
       - unlabelled/sweden_kustlinje*.jpg
       - unlabelled/sweden_marine_rgb.jpg
       - unlabelled/sweden_vegetationskant*.jpg
-    share: 4
+    share: 5
     on_ship: 0.3
     labelled_from_px: 6
-    pasted_copies: 3
+    pasted_copies: 6
   - {empty: [unlabelled/yucatan*.jpg], share: 2, labelled_from_px: 4}
+  - {empty: [unlabelled/levir*_10976_9728.jpg, unlabelled/levir*_7168_11776.jpg, unlabelled/levir*_3072_5120.jpg], share: 0.5}
