@@ -40,7 +40,7 @@ def ships_in(scene, boxes=FLEET, *, name=None, score=0.8, at_edge=False):
 
 def add(output, scene, boxes=FLEET, *, settings='{"min_score": 0.4}', status="done", **ships):
     """What `detect` does with one scene. None if it is skipped."""
-    if output.is_done(scene.fingerprint, settings):
+    if output.is_done(scene, settings):
         return None
     name = output.name_for(scene)
     footprint = footprint_of(scene, shapely.box(0, 0, scene.width, scene.height))

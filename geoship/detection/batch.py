@@ -78,7 +78,7 @@ class Batch:
         name, is_copy = self.output.name_for(scene), scene.fingerprint in seen
         seen.add(scene.fingerprint)
         self.times.add(scene.acquired)
-        if is_copy or self.output.is_done(scene.fingerprint, self.options.settings(self.model, scene)):
+        if is_copy or self.output.is_done(scene, self.options.settings(self.model, scene)):
             self.summary.skipped.append(name)
             self.progress.advance(1)
             if not is_copy:

@@ -33,7 +33,7 @@ def fog_one(
         # Left in place, those of an earlier file would describe the new one.
         for sidecar in set(sidecars(target)) - set(sidecars(source)):
             sidecar.unlink()
-    log.info("%s: beta %g, light %g, %d centres.", target, fog.beta, fog.light, len(fog.centres))
+    log.info("%s: beta %g, light %g, centres %d.", target, fog.beta, fog.light, len(fog.centres))
     return fog
 
 

@@ -60,17 +60,17 @@ class Output:
         if self._file:
             self._file.close()
 
-    def is_done(self, fingerprint: str, settings: str) -> bool:
+    def is_done(self, scene: Scene, settings: str) -> bool:
         """Whether to skip a scene. With `overwrite`, only one that this run has already written."""
         if self.overwrite:
-            return fingerprint in self._written
-        for row in self._scenes("fingerprint = ? AND status = 'done'", fingerprint):
+            return scene.fingerprint in self._written
+        for row in self._scenes("fingerprint = ? AND status = 'done'", scene.fingerprint):
             if row["settings"] != settings:
                 raise GeoshipError(
                     f"{self.path}: it holds {row['scene']} with {_changes(row['settings'], settings)}. Add --overwrite"
                     " to replace that scene's untouched rows, or choose another output."
                 )
-            return True
+            return time_text(scene.acquired) in (None, row["acquired"])
         return False
 
     def name_for(self, scene: Scene | SceneRecord) -> str:

@@ -56,7 +56,8 @@ def as_text(summary: dict[str, Any]) -> str:
     size += f" of {summary['gsd_m']:g} m" if summary["gsd_m"] else ""
     if summary["resampled_from"]:
         size += ", resampled from {} x {} to be square".format(*summary["resampled_from"])
-    plan = f"{summary['tiles']} tiles, at {', '.join(f'1/{shrink}' for shrink in summary['shrinks'])} of full size"
+    plan = f"{summary['tiles']} tile{'s' * (summary['tiles'] != 1)}"
+    plan += f", at {', '.join(f'1/{shrink}' for shrink in summary['shrinks'])} of full size"
     if summary["aoi_share"] is not None:
         plan += f"; only those that touch the area of interest, {summary['aoi_share']:.1%} of the scene"
     lines = {

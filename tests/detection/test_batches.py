@@ -242,3 +242,10 @@ def test_every_format_can_be_scored(folder, out, detect_command, run, suffix):
         detect_command(folder / "a.tif", "-o", output)
     result = run("evaluate", out.with_suffix(suffix), "--truth", out, "--gsd", 10, "--json")
     assert json.loads(result.out)["true_positives"] == len(SHIPS)
+
+
+def test_a_time_given_later_reaches_a_scene_that_is_done(folder, out, detect):
+    taken = datetime(2024, 5, 1, 10, 56, tzinfo=UTC)
+    count = len(detect(folder / "a.tif", out))
+    assert list(detect(folder / "a.tif", out, time=taken).acquired) == [taken] * count
+    assert list(detect(folder / "a.tif", out).acquired) == [taken] * count
