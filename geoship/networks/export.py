@@ -38,7 +38,8 @@ class _Ranges(fx.Interpreter):
 def export(network: Network, examples: dict[str, list[Tensor]]) -> bytes:
     """`examples` has batches of inputs for each look. A network of ReLUs is calibrated on them for int8."""
     kinds = {type(module) for module in network.modules()}
-    header, highest = {}, {}
+    header = {}
+    highest: dict[str, Tensor] = {}
     for look, batches in examples.items():
         tracer = _Tracer()
         tracer.traced_func_name = look

@@ -56,7 +56,8 @@ def _orthogonal(matrices: Tensor) -> Tensor:
 
 
 def make_optimisers(network: Network, recipe: Recipe) -> list[Optimizer]:
-    kernels, rest = [], []
+    kernels: list[nn.Parameter] = []
+    rest: list[nn.Parameter] = []
     for name, value in network.named_parameters():
         (kernels if value.ndim == 4 and "body" in name.split(".") else rest).append(value)
     betas = recipe.momentum, 0.99

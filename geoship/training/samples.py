@@ -91,7 +91,7 @@ class Sampler:
     def _choose(self, room: int, false_alarms: Sequence[Spot], rng: Generator) -> tuple[Spot, float]:
         """A spot, and the length in the sample of the ship there."""
         if rng.random() < self.recipe.mined * min(len(false_alarms) / FALSE_ALARMS_EACH, 1):
-            return false_alarms[rng.integers(len(false_alarms))], 0
+            return false_alarms[int(rng.integers(len(false_alarms)))], 0
         number = _weighted(self._sources, rng)
         source, card = self.pictures.sources[number], self.recipe.card
         zoom = card.chip_scale * math.exp(rng.uniform(*np.log(sorted(source.zoom))))
