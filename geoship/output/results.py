@@ -70,7 +70,7 @@ class Output:
                     f"{self.path}: it holds {row['scene']} with {_changes(row['settings'], settings)}. Add --overwrite"
                     " to replace that scene's untouched rows, or choose another output."
                 )
-            return time_text(scene.acquired) in (None, row["acquired"])
+            return bool(row["acquired"] or not scene.acquired)
         return False
 
     def name_for(self, scene: Scene | SceneRecord) -> str:
