@@ -14,7 +14,10 @@ from geoship.hulls import Floats, Hulls, Image
 SHORTEST_CUTOUT_PX = 36
 LENGTHS_PX = (7, 44)
 """70 to 440 m in Sentinel-2."""
+SMALL_PX = (5, 14)
+WAYS = {"alongside": 0.74, "stern to": 0.14, "at anchor": 0.06, "under way": 0.06}
 SHORE_PX_FOR_EACH_TRY = 36
+FOAM = np.array([215.0, 245.0, 250.0])
 CRANE_COLOURS = (255, 255, 255), (250, 130, 90), (110, 140, 200), (220, 200, 150), (30, 30, 35)
 
 
@@ -77,24 +80,25 @@ class Harbour:
         self.shore = np.argwhere((self.offshore > 0) & (self.offshore < 1.5) & (land > 0.15))[:, ::-1]
 
     def fill(self, cutouts: list[Cutout], rng: Generator) -> tuple[Image, Hulls]:
-        """The scene with ships alongside its shores, rafted, stern to the quay and at anchor; and their hulls."""
+        """The scene with ships alongside its shores, rafted, stern to the quay and offshore; and their hulls."""
         image, free, boxes = self.image.copy(), self.water.astype(np.uint8), []
         for corners in self.taken.corners():
             cv2.fillConvexPoly(free, corners.astype(np.int32), 0)
         for at in self.shore[rng.integers(len(self.shore) or 1, size=len(self.shore) // SHORE_PX_FOR_EACH_TRY)]:
             bearing = math.atan2(*self.seaward[at[1], at[0]][::-1])
             out, along = np.array([[math.cos(bearing), math.sin(bearing)], [-math.sin(bearing), math.cos(bearing)]])
-            way = rng.choice(["alongside", "stern to", "at anchor"], p=[0.8, 0.13, 0.07])
-            length = rng.uniform(*LENGTHS_PX) if rng.random() < 0.55 and way != "stern to" else rng.uniform(7, 15)
-            edge = at + 0.5 + out * (rng.uniform(8, 50) if way == "at anchor" else rng.uniform(-1.8, 0))
-            angle = {"alongside": bearing + math.pi / 2, "stern to": bearing, "at anchor": rng.uniform(0, 7)}[way]
+            way = rng.choice(list(WAYS), p=list(WAYS.values()))
+            berthed, large = way in ("alongside", "stern to"), {"alongside": 0.62, "stern to": 0}.get(way, 0.25)
+            length = rng.uniform(*LENGTHS_PX if rng.random() < large else SMALL_PX)
+            edge = at + 0.5 + out * (rng.uniform(-1.8, 0) if berthed else rng.uniform(8, 80))
+            angle = {"alongside": bearing + math.pi / 2, "stern to": bearing}.get(way, rng.uniform(0, 2 * math.pi))
             quay = (at - 2 * out + np.linspace(-0.5, 0.5, 9)[:, None] * length * along).astype(int)
-            if way != "at anchor" and _at(self.water, quay).mean() > 0.25:
+            if berthed and _at(self.water, quay).mean() > 0.25:
                 continue
-            rafted = rng.integers(1, 6) if way == "stern to" else 1 + (length < 18 and rng.random() < 0.25)
+            rafted = rng.integers(1, 6) if way == "stern to" else 1 + (berthed and length < 18 and rng.random() < 0.25)
             for _ in range(rafted):
                 cutout = cutouts[rng.integers(len(cutouts))]
-                beam = max(length * cutout.cover.shape[0] / cutout.cover.shape[1], rng.uniform(1.8, 3.6))
+                beam = max(length * cutout.cover.shape[0] / cutout.cover.shape[1], rng.uniform(1.8, min(length / 1.8, 4)))
                 centre = edge + (out * length + along * beam if way == "stern to" else out * beam) / 2
                 box = [*centre, length, beam, angle % math.pi]
                 if not self._paste(image, free, cutout, box, rng):
@@ -102,6 +106,8 @@ class Harbour:
                 boxes.append(box)
                 if way == "alongside" and length > 12 and rng.random() < 0.4:
                     _add_cranes(image, edge, along * length, out * beam, rng)
+                if way == "under way":
+                    self._add_wake(image, centre, length, beam, angle, rng)
                 edge = edge + (along if way == "stern to" else out) * (beam + rng.uniform(0.5, 3))
                 length *= rng.uniform(0.85, 1.1)
         return image, Hulls.of(boxes)
@@ -130,6 +136,17 @@ class Harbour:
             return False
         image[window], free[window][hull] = pasted.round(), 0
         return True
+
+    def _add_wake(self, image: Image, centre: Floats, length: float, beam: float, angle: float, rng: Generator) -> None:
+        """Foam that spreads and fades behind a hull, and is no part of its length."""
+        window = tuple(slice(max(int(at) - 70, 0), int(at) + 70) for at in centre[::-1])
+        y, x = np.mgrid[window][:, : image[window].shape[0], : image[window].shape[1]] + 0.5 - centre[::-1, None, None]
+        behind = x * math.cos(angle) + y * math.sin(angle) - length / 2
+        aside = y * math.cos(angle) - x * math.sin(angle) - rng.normal(0, 0.003) * behind**2
+        width = 0.4 * beam + rng.uniform(0, 0.08) * behind.clip(0)
+        foam = np.exp(-behind.clip(0) / rng.uniform(3, 16) - 0.5 * (aside / width) ** 2) * (behind + 1).clip(0, 1)
+        foam *= rng.uniform(0.1, 0.8) * rng.uniform(0.95, 1.1, foam.shape) * self.water[window]
+        image[window] = (image[window] + foam[..., None] * (FOAM - image[window])).round()
 
 
 def _add_cranes(image: Image, berth: Floats, along: Floats, across: Floats, rng: Generator) -> None:
