@@ -74,7 +74,8 @@ class TorchDetector:
     def _running(self) -> Iterator[None]:
         """One batch at a time holds the device's memory, while other threads read and stage theirs."""
         reduced = torch.autocast(self._device.type, self._precision, enabled=self._precision != torch.float32)
-        with self._turn, torch.inference_mode(), reduced:
+        # By default a GPU rounds float32 to ten bits inside a convolution.
+        with self._turn, torch.inference_mode(), reduced, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             yield
 
 

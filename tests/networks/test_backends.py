@@ -64,7 +64,8 @@ def test_cuda_agrees_with_the_cpu(name):
     model = random_model(name)
     on_gpu, on_cpu = (load_detector(model, device, thorough=True)(TILES, 1e-5) for device in ("cuda", "cpu"))
     for gpu, cpu in zip(on_gpu, on_cpu, strict=True):
-        assert gpu.centres[gpu.score.argmax()] == pytest.approx(cpu.centres[cpu.score.argmax()], abs=0.1)
+        best = cpu[np.argsort(-cpu.score)[:10]]
+        assert np.abs(table(best)[:, None] - table(gpu)).max(axis=2).min(axis=1) == pytest.approx(0, abs=0.05)
 
 
 def harbour():
