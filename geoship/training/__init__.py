@@ -49,14 +49,14 @@ def train(
         raise GeoshipError("--minutes and --epochs are two budgets for one run. Give one of them.")
     if resume:
         progress, state = load_checkpoint(run)
-        pictures, parent = Pictures(data, progress.recipe.sources), None
+        pictures, parent = Pictures(data, progress.recipe), None
         if (len(pictures.all), pictures.names) != (progress.images, progress.recipe.card.classes):
             raise GeoshipError(f"{data}: not the data that {run} began with. To fine-tune on it, use --model {run}.")
     else:
         if run.is_file() or (run.is_dir() and any(run.iterdir())):
             raise GeoshipError(f"{run}: already exists. Add --resume to go on with that run, or name a new folder.")
         recipe, parent = choose_recipe(model, run.resolve().name, from_scratch, where)
-        pictures = Pictures(data, recipe.sources)
+        pictures = Pictures(data, recipe)
         progress = Progress(recipe=fit_to_data(recipe, pictures, data), images=len(pictures.all))
     if minutes or epochs:
         progress.minutes, progress.recipe = minutes, replace(progress.recipe, epochs=epochs or progress.recipe.epochs)

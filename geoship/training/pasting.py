@@ -98,7 +98,9 @@ class Harbour:
             rafted = rng.integers(1, 6) if way == "stern to" else 1 + (berthed and length < 18 and rng.random() < 0.25)
             for _ in range(rafted):
                 cutout = cutouts[rng.integers(len(cutouts))]
-                beam = max(length * cutout.cover.shape[0] / cutout.cover.shape[1], rng.uniform(1.8, min(length / 1.8, 4)))
+                beam = max(
+                    length * cutout.cover.shape[0] / cutout.cover.shape[1], rng.uniform(1.8, min(length / 1.8, 4))
+                )
                 centre = edge + (out * length + along * beam if way == "stern to" else out * beam) / 2
                 box = [*centre, length, beam, angle % math.pi]
                 if not self._paste(image, free, cutout, box, rng):

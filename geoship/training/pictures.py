@@ -22,7 +22,7 @@ from geoship.errors import GeoshipError
 from geoship.hulls import Hulls, Image
 from geoship.scene import Reader, Scene, describe
 from geoship.training.pasting import cut_out, filled
-from geoship.training.recipe import Source
+from geoship.training.recipe import Mark, Marks, Recipe
 
 CACHE_BYTES = 8 * 2**30
 PIECE_PX = 2304
@@ -41,17 +41,17 @@ class Picture:
 class Pictures:
     """The training pictures of every source, decoded when first wanted and kept while they fit in memory."""
 
-    def __init__(self, data: Path, sources: tuple[Source, ...]):
-        self.sources = sources
+    def __init__(self, data: Path, recipe: Recipe):
+        self.sources, self._marked = recipe.sources, recipe.marked
         self.of_source: list[list[Picture]] = []
         self.validation: list[list[Sample]] = []
-        names = set()
-        for source in sources:
+        names, unmet = set(), set(recipe.marked)
+        for source in self.sources:
             if source.scenes or source.empty:
-                found = list(chain(*in_threads(lambda path: list(_cut(path)), _paths(data, source.scenes), "reading")))
-                found += [
-                    Picture(partial(read_image, p), *image_size(p), Hulls.of()) for p in _paths(data, source.empty)
-                ]
+                scenes, images = _paths(data, source.scenes), _paths(data, source.empty)
+                found = list(chain(*in_threads(lambda path: list(_cut(path, *self._marks(path))), scenes, "reading")))
+                found += [Picture(partial(read_image, path), *image_size(path), *self._marks(path)) for path in images]
+                unmet -= {path.name for path in scenes + images}
             else:
                 dataset = read_dataset(data / source.data)
                 samples = dataset.splits.get("train", [])
@@ -62,6 +62,8 @@ class Pictures:
                 where = data / (source.data or " ".join(source.scenes + source.empty))
                 raise GeoshipError(f"{where}: no training images. Give a data set with a `train` split.")
             self.of_source.append(found)
+        if unmet:
+            raise GeoshipError(f"{data}: no source has {min(unmet)}. Correct its name under the recipe's `marked`.")
         self._paste()
         if len(names) > 1:
             raise GeoshipError(f"{data}: the recipe's data sets name different classes. Give them the same `names`.")
@@ -86,6 +88,10 @@ class Pictures:
                 self.pixels(picture, 8)
 
         in_threads(decode, self.all, "decoding")
+
+    def _marks(self, path: Path) -> tuple[Hulls, Hulls]:
+        marks = self._marked.get(path.name, Marks())
+        return _between_ends(marks.ships), _between_ends(marks.doubtful)
 
     def _paste(self) -> None:
         lenders = [each for source, each in zip(self.sources, self.of_source, strict=True) if source.lends_ships]
@@ -113,10 +119,17 @@ def _paths(data: Path, patterns: tuple[str, ...]) -> list[Path]:
     return [path for pattern in patterns for path in sorted(data.glob(pattern))]
 
 
-def _cut(path: Path) -> Iterator[Picture]:
+def _between_ends(marks: tuple[Mark, ...]) -> Hulls:
+    rows = np.reshape(marks, (-1, 5))
+    centres, (dx, dy) = (rows[:, :2] + rows[:, 2:4]) / 2, (rows[:, 2:4] - rows[:, :2]).T
+    return Hulls.of(np.column_stack([centres, np.hypot(dx, dy), rows[:, 4], np.arctan2(dy, dx) % np.pi]))
+
+
+def _cut(path: Path, ships: Hulls, doubtful: Hulls) -> Iterator[Picture]:
     """A scene in pieces, read just as `detect` reads it."""
     scene = describe(path)
-    ships, doubtful = (_hulls(scene, path.with_suffix(suffix)) for suffix in (".geojson", ".ignore.geojson"))
+    ships = Hulls.join([_hulls(scene, path.with_suffix(".geojson")), ships])
+    doubtful = Hulls.join([_hulls(scene, path.with_suffix(".ignore.geojson")), doubtful])
     with Reader(scene) as reader:
         for strip in subdivide(Window(0, 0, scene.width, scene.height), PIECE_PX, scene.width):
             pixels = reader.read(strip).rgb

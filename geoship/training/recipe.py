@@ -7,6 +7,8 @@ from msgspec import Meta
 from geoship.cards import Card, Positive, Settings, Share
 
 Count = Annotated[int, Meta(ge=1, le=100_000)]
+Coordinate = Annotated[float, Meta(ge=-1e6, le=1e6)]
+Mark = tuple[Coordinate, Coordinate, Coordinate, Coordinate, Positive]
 
 
 class Source(Settings, frozen=True, kw_only=True):
@@ -17,7 +19,7 @@ class Source(Settings, frozen=True, kw_only=True):
     scenes: tuple[str, ...] = ()
     """Or patterns of whole scenes, with ships in NAME.geojson and doubtful places in NAME.ignore.geojson, if any."""
     empty: tuple[str, ...] = ()
-    """Or patterns of images that hold no ship."""
+    """Or patterns of images that hold no ship, other than those in the recipe's `marked`."""
     share: Positive = 1.0
     zoom: tuple[Positive, Positive] = (0.7, 1.4)
     on_ship: Share = 0.6
@@ -30,6 +32,13 @@ class Source(Settings, frozen=True, kw_only=True):
     """Whether its ships may be cut out and pasted elsewhere."""
     pasted_copies: Annotated[int, Meta(ge=0, le=100)] = 0
     """Train on this many copies of each picture, each with other ships pasted along its shores."""
+
+
+class Marks(Settings, frozen=True, kw_only=True):
+    """What a picture's own labels leave out. Each row is the x and y of both ends and the beam, in pixels."""
+
+    ships: tuple[Mark, ...] = ()
+    doubtful: tuple[Mark, ...] = ()
 
 
 class Augment(Settings, frozen=True, kw_only=True):
@@ -55,6 +64,8 @@ class Recipe(Settings, frozen=True, kw_only=True):
     start: str = ""
     """A model whose weights to start from."""
     sources: Annotated[tuple[Source, ...], Meta(min_length=1)] = (Source(),)
+    marked: dict[str, Marks] = {}
+    """By the file name of one of the `scenes` or `empty` images."""
     augment: Augment = Augment()
     size: Annotated[int, Meta(ge=64, le=2048, multiple_of=64)] = 256
     batch: Count = 8

@@ -31,7 +31,7 @@ def choose_recipe(
     recipe = read_yaml(path, Recipe) if path.exists() else Recipe(card=parent.card)
     card = replace(parent.card, name=name, figures={}, limits=(), training="")
     usual = Recipe(card=card)
-    recipe = replace(recipe, sources=usual.sources, epochs=usual.epochs, start="")
+    recipe = replace(recipe, sources=usual.sources, marked={}, epochs=usual.epochs, start="")
     if device.type == "cpu":
         recipe = replace(recipe, batch=min(recipe.batch, usual.batch))
     if from_scratch:

@@ -2,18 +2,19 @@ import cv2
 import numpy as np
 import pytest
 
+from geoship.errors import GeoshipError
 from geoship.hulls import Hulls
 from geoship.models import read_yaml
 from geoship.training.anchors import fit_anchors
 from geoship.training.pictures import Pictures
-from geoship.training.recipe import Augment, Recipe, Source
+from geoship.training.recipe import Augment, Marks, Recipe, Source
 from geoship.training.samples import Sampler, spots_at
 
 
 def sampler(data, recipe, mosaic, zoom):
     augment = Augment(mosaic=mosaic, hue=0, saturation=0, tone=0, fog=0, wear=0)
     settings = read_yaml(recipe(augment=augment, size=192, sources=(Source(zoom=zoom),)), Recipe)
-    return Sampler(Pictures(data, settings.sources), settings)
+    return Sampler(Pictures(data, settings), settings)
 
 
 @pytest.mark.parametrize("zoom", [(0.4, 0.55), (0.8, 1.6)])
@@ -52,3 +53,14 @@ def test_anchors_find_the_sizes_that_are_there():
     true = np.array([[6, 9], [30, 12], [50, 90]])
     sizes = np.repeat(true, 40, axis=0) * np.random.default_rng(0).uniform(0.9, 1.1, (120, 2))
     assert np.array(fit_anchors(sizes, 3)) == pytest.approx(true, rel=0.03)
+
+
+def test_a_recipe_marks_ships_and_doubtful_places_in_an_image_with_no_labels(data, recipe):
+    marks = Marks(ships=((10, 10, 16, 18, 3),), doubtful=((40, 30, 20, 30, 4),))
+    sources = (Source(empty=("images/[01].png",)),)
+    bare, marked = Pictures(data.parent, read_yaml(recipe(sources=sources, marked={"1.png": marks}), Recipe)).all
+    assert len(bare.ships) == len(bare.doubtful) == 0
+    for hulls, expected in (marked.ships, [13, 14, 10, 3, np.arctan(8 / 6)]), (marked.doubtful, [30, 30, 20, 4, 0]):
+        assert np.concatenate([hulls.x, hulls.y, hulls.length, hulls.beam, hulls.angle]) == pytest.approx(expected)
+    with pytest.raises(GeoshipError, match=r"no source has 2\.png"):
+        Pictures(data.parent, read_yaml(recipe(sources=sources, marked={"2.png": marks}), Recipe))
