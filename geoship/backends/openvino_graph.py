@@ -90,7 +90,7 @@ class Builder:
         gain: Floats = np.ones(len(kernel))
         unit = gain
         if isinstance(norm := self.listed.get(self.after.get(name, "")), layers.Normalise):
-            weight, shift, mean, variance = (self.tensors[f"{norm.weights}.{part}"] for part in _NORM_PARTS)
+            weight, shift, mean, variance = (self.tensors[f"{norm.weights}.{part}"] for part in layers.NORM_PARTS)
             unit = self._unit(self.after[self.after[name]], len(kernel))
             gain = weight / np.sqrt(variance + norm.eps) / unit
             bias = (bias - mean) * gain + shift / unit
@@ -119,9 +119,6 @@ class Builder:
         step = np.abs(kernel).max((-3, -2, -1), keepdims=True).clip(1e-12) / 63
         whole = ops.constant(np.rint(kernel / step).astype(np.int8))
         return ops.multiply(ops.convert(whole, np.float32), step.astype(np.float32))
-
-
-_NORM_PARTS = "weight", "bias", "running_mean", "running_var"
 
 
 def _concat(maps: list[Map], shares: Floats) -> Map:
