@@ -30,7 +30,7 @@ class Cells(NamedTuple):
     anchor: NDArray[np.integer]
     values: Floats
 
-    def of_image(self, number: int) -> "Cells":
+    def of_image(self, number: int) -> Cells:
         return Cells._make(field[self.image == number] for field in self)
 
 

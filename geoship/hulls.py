@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy import cv2
 
 Floats = NDArray[np.floating]
 Image = NDArray[np.uint8]
@@ -43,8 +44,6 @@ class Hulls:
     @classmethod
     def from_outlines(cls, outlines: Iterable[ArrayLike], score: ArrayLike = 1.0, label: ArrayLike = 0) -> Self:
         """The smallest rectangle around each outline of (x, y) points."""
-        import cv2
-
         boxes = []
         for outline in outlines:
             points = np.asarray(outline, float).reshape(-1, 2)
@@ -56,7 +55,7 @@ class Hulls:
         return cls.of(boxes, score, label)
 
     @classmethod
-    def join(cls, parts: Iterable["Hulls"]) -> Self:
+    def join(cls, parts: Iterable[Hulls]) -> Self:
         columns = zip(cls.of()._columns(), *(part._columns() for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))
 

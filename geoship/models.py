@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -31,8 +31,6 @@ LARGEST_YAML = 1_000_000
 NOT_TEXT = re.compile("[\0-\x08\v\f\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 """Control characters, and halves of characters."""
 _TENSOR_TYPES = {"F16": "<f2", "F32": "<f4", "I64": "<i8"}
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,7 @@ def _tensor_shapes(weights: bytes) -> dict[str, tuple[int, ...]]:
     return shapes
 
 
-def read_yaml(path: Path, kind: type[T]) -> T:
+def read_yaml[T](path: Path, kind: type[T]) -> T:
     """A card or a recipe, checked against its type."""
     try:
         return msgspec.convert(load_yaml(path), kind, strict=False)

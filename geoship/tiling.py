@@ -32,10 +32,10 @@ class Box(NamedTuple):
     def height(self) -> int:
         return self.bottom - self.top
 
-    def scaled(self, factor: int) -> "Box":
+    def scaled(self, factor: int) -> Box:
         return Box(*(side * factor for side in self))
 
-    def within(self, other: "Box") -> tuple[slice, slice]:
+    def within(self, other: Box) -> tuple[slice, slice]:
         """The rows and columns of `other` that this box covers."""
         return (
             slice(max(self.top - other.top, 0), min(self.bottom, other.bottom) - other.top),
@@ -107,7 +107,7 @@ class Cells:
     height: int
 
     @classmethod
-    def of(cls, scene: Box, block_shape: tuple[int, int], coarsest: int) -> "Cells":
+    def of(cls, scene: Box, block_shape: tuple[int, int], coarsest: int) -> Cells:
         """Sides are multiples of the `coarsest` shrink, so that shrinking cells is the same as shrinking the scene."""
         rows, columns = block_shape
         width = _round_up(_round_up(CELL_PX, columns), coarsest)

@@ -104,6 +104,6 @@ def _spelt(text: pa.Array, day_first: bool) -> Floats:
 def _midnight(date: str, day_first: bool) -> float:
     try:
         parsed = dateutil.parser.parse(date, dayfirst=day_first and bool(YEAR_LAST.match(date)))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return np.nan
     return parsed.replace(tzinfo=UTC).timestamp()

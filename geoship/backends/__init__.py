@@ -12,6 +12,8 @@ from geoship.hulls import Hulls, Image
 from geoship.merge import merge
 from geoship.models import Model
 from geoship.passes import plan_passes
+lazy from geoship.backends.openvino import OpenVinoDetector
+lazy from geoship.backends.torch import TorchDetector
 
 
 class Detector(Protocol):
@@ -28,8 +30,6 @@ class Detector(Protocol):
 @lru_cache(1)
 def _on_cpu(model: Model, thorough: bool) -> Detector:
     """Compiling takes longer than searching a small scene, so a loop of `geoship.detect` does it once."""
-    from geoship.backends.openvino import OpenVinoDetector
-
     return OpenVinoDetector(model, thorough=thorough)
 
 
@@ -38,8 +38,6 @@ def load_detector(model: Model, device: str = "cpu", *, thorough: bool = False) 
     if device == "cpu":
         return _on_cpu(model, thorough)
     need_torch(f"--device {device}")
-    from geoship.backends.torch import TorchDetector
-
     return TorchDetector.load(model, device, thorough=thorough)
 
 

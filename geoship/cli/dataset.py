@@ -4,6 +4,8 @@ from typing import Any
 import click
 
 from geoship.cli import scene_options
+lazy from geoship.datasets.cutting import cut_chips
+lazy from geoship.fogging.vrs import build_vrs
 
 PATH = click.Path(path_type=Path)
 OUTPUT = click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="The folder to write.")
@@ -27,8 +29,6 @@ def vrs_sd_v2(masati: Path, output: Path, **options: Any) -> None:
 
     MASATI is its folder, as its makers ship it or in YOLO layout. Prints the paper's Table 3 for the result.
     """
-    from geoship.fogging.vrs import build_vrs
-
     click.echo(build_vrs(masati, output, **options))
 
 
@@ -51,6 +51,4 @@ def chips(scenes: tuple[str, ...], labels: tuple[Path, ...], output: Path, **opt
     The labels may be in any vector format and CRS. From a reviewed ships.gpkg, `ship` rows become labels and `not_ship`
     rows hard negatives.
     """
-    from geoship.datasets.cutting import cut_chips
-
     cut_chips(scenes, labels, output, **options)

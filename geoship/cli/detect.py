@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from geoship.cli import scene_options
+lazy from geoship.detection import detect_to_file
 
 
 @click.command("detect")
@@ -34,8 +35,6 @@ def command(scenes: tuple[str, ...], output: Path, as_json: bool, quiet: bool, *
 
     A GeoPackage grows in place: run the same command again to add new scenes, or to go on after a stop.
     """
-    from geoship.detection import detect_to_file
-
     log = logging.getLogger("geoship")
     if quiet:
         log.setLevel(logging.WARNING)

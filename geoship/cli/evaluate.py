@@ -3,6 +3,10 @@ from typing import Any
 
 import click
 
+lazy from geoship.evaluation import tables
+lazy from geoship.evaluation.models import evaluate_model
+lazy from geoship.evaluation.results import score_result
+
 PATH = click.Path(path_type=Path)
 VECTORS = (".gpkg", ".geojson", ".parquet", ".shp", ".fgb")
 FOR_CHIPS = ("model", "split", "device", "predictions", "plots")
@@ -51,15 +55,9 @@ def command(source: Path, json: bool, **options: Any) -> None:
     if on_scenes and "truth" not in given:
         raise click.UsageError(f"{source}: scoring a result needs labels. Give them with --truth FILE.", context)
 
-    from geoship.evaluation import tables
-
     if on_scenes:
-        from geoship.evaluation.results import score_result
-
         total, scenes = score_result(source, **given)
         click.echo(tables.as_json(total, scenes=scenes) if json else tables.scene_table(total, scenes))
     else:
-        from geoship.evaluation.models import evaluate_model
-
         scores = evaluate_model(source, **given)
         click.echo(tables.as_json(scores) if json else tables.chip_table(scores))

@@ -2,6 +2,9 @@ from pathlib import Path
 
 import click
 
+lazy from geoship.fogging.arrays import Weather
+lazy from geoship.fogging.inputs import fog_path
+
 PATH = click.Path(path_type=Path)
 
 
@@ -37,9 +40,6 @@ def command(
     """
     if not (output or preview):
         raise click.UsageError("Give -o OUTPUT, or --preview FILE.png.", click.get_current_context())
-
-    from geoship.fogging.arrays import Weather
-    from geoship.fogging.inputs import fog_path
 
     weather = Weather(seed, beta, light)
     fog_path(source, output, weather, share=share, preview=preview, overwrite=overwrite, workers=workers)

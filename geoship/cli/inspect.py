@@ -5,6 +5,9 @@ from typing import Any
 import click
 
 from geoship.cli import scene_options
+lazy from geoship.models import load_model
+lazy from geoship.scene import survey
+lazy from geoship.scene.inspection import as_text, summarise, write_preview
 
 
 @click.command("inspect")
@@ -18,10 +21,6 @@ from geoship.cli import scene_options
 @click.option("--json", "as_json", is_flag=True, help="Print it as JSON.")
 def command(source: str, model: str, preview: Path | None, as_json: bool, **options: Any) -> None:
     """Say what detect would do with a scene, and why."""
-    from geoship.models import load_model
-    from geoship.scene import survey
-    from geoship.scene.inspection import as_text, summarise, write_preview
-
     scene = survey(source, **options)
     summary = summarise(scene, load_model(model).card)
     click.echo(json.dumps(summary) if as_json else as_text(summary))

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from geoship.cli import scene_options
+lazy from geoship.ais import match
 
 
 @click.command("match")
@@ -19,8 +20,6 @@ def command(result: Path, ais: tuple[Path, ...], time: datetime | None, as_json:
 
     Each ship becomes matched, no_ais or no_coverage. Vessels that were not detected go in the layer ais_unseen.
     """
-    from geoship.ais import match
-
     matches = match(result, ais, time=time)
     logging.getLogger("geoship").info("%s", matches)
     if as_json:

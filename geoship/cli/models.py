@@ -1,22 +1,19 @@
 import textwrap
-from typing import TYPE_CHECKING
 
 import click
 
-if TYPE_CHECKING:
-    from geoship.cards import Card
+lazy from geoship.cards import Card
+lazy from geoship.models import bundled_names, load_model
 
 
 @click.command("models")
 @click.argument("names", nargs=-1, metavar="[NAME|PATH]...")
 def command(names: tuple[str, ...]) -> None:
     """Show the cards of the bundled models, or of those named."""
-    from geoship.models import bundled_names, load_model
-
     click.echo("\n\n".join(_page(load_model(name).card) for name in names or bundled_names()))
 
 
-def _page(card: "Card") -> str:
+def _page(card: Card) -> str:
     shape = "oriented hulls" if card.oriented else "upright boxes"
     sections = {
         "Finds": [f"{', '.join(card.classes)}, as {shape}, from a score of {card.min_score:g}"],

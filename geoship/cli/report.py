@@ -3,6 +3,8 @@ from pathlib import Path
 
 import click
 
+lazy from geoship.report import write_report
+
 
 @click.command("report")
 @click.argument("result", type=Path, metavar="SHIPS.gpkg")
@@ -12,8 +14,6 @@ def command(result: Path, output: Path | None) -> None:
 
     It is one file that works offline, with an overview of each scene and a picture of each ship.
     """
-    from geoship.report import write_report
-
     page = output or result.with_suffix(".html")
     write_report(result, page)
     logging.getLogger("geoship").info("Wrote %s.", page)

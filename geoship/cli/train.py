@@ -2,6 +2,9 @@ from typing import Any
 
 import click
 
+from geoship.errors import need_torch
+lazy from geoship.training import train
+
 
 @click.command("train")
 @click.argument("data", metavar="DATA.yaml")
@@ -20,11 +23,7 @@ import click
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
 def command(data: str, run: str, **options: Any) -> None:
     """Train or fine-tune a model on a data set."""
-    from geoship.errors import need_torch
-
     need_torch("train")
-    from geoship.training import train
-
     progress = train(data, run, **options)
     click.echo(
         f"{progress.epoch:.1f} epochs in {progress.seconds / 60:.1f} minutes. Use it with --model {run}", err=True

@@ -9,9 +9,12 @@ from typing import Any
 import cv2
 import numpy as np
 import PIL.Image
+lazy import rasterio
+lazy from rasterio.windows import Window
 
 from geoship.errors import GeoshipError
 from geoship.hulls import Image
+lazy from geoship.scene import Reader, survey
 
 PICTURES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 RASTERS = {".tif", ".tiff", ".jp2"}
@@ -28,7 +31,7 @@ def image_size(path: Path) -> tuple[int, int]:
                 # The base class reads only the header, where PNG's own method decodes the pixels.
                 on_its_side = PIL.Image.Image.getexif(image).get(_ORIENTATION, 1) > 4
                 return (image.height, image.width) if on_its_side else image.size
-        except (OSError, PIL.Image.DecompressionBombError):
+        except OSError, PIL.Image.DecompressionBombError:
             pass  # GDAL takes any size, and names any fault.
     with open_raster(path) as raster:
         return raster.width, raster.height
@@ -43,10 +46,6 @@ def read_image(path: str | Path) -> Image:
             raise damaged(path)
         if pixels.dtype == np.uint8:
             return pixels
-
-    from rasterio.windows import Window
-
-    from geoship.scene import Reader, survey
 
     scene = survey(path)
     with Reader(scene) as reader:
@@ -75,8 +74,6 @@ def damaged(path: Path) -> GeoshipError:
 @contextmanager
 def open_raster(path: Path, **options: Any) -> Iterator[Any]:
     """Open with GDAL, georeferenced or not."""
-    import rasterio
-
     warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
     path.open("rb").close()  # A missing or forbidden file is not a damaged one.
     try:

@@ -3,23 +3,18 @@
 import os
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from tqdm import tqdm
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
-
-def in_threads(
+def in_threads[Item, Result](
     job: Callable[[Item], Result], items: Collection[Item], doing: str, workers: int | None = None
 ) -> list[Result]:
     """Results in order. After an error no new job starts, and those under way end before it is raised.
 
     Dask would take about as long to schedule such a job as the job takes.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor(workers or cores)
+    pool = ThreadPoolExecutor(workers or os.process_cpu_count())
     try:
         return list(tqdm(pool.map(job, items), doing, len(items), leave=False, disable=None, unit="image"))
     finally:

@@ -6,7 +6,9 @@ from contextlib import closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from geopandas import GeoDataFrame
 
 from geoship.detection.batch import Batch, describe_ahead
 from geoship.detection.chunks import Engine
@@ -18,9 +20,9 @@ from geoship.models import Model, load_model
 from geoship.output import Output, open_output, read_layer
 from geoship.scene import find_scenes
 from geoship.scene.metadata import utc
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
+lazy from geoship import ais, report
+lazy from geoship.detection.cluster import Cluster
+lazy from geoship.detection.threads import Threads
 
 __all__ = ["IncompleteError", "Options", "Summary", "detect", "detect_to_file"]
 
@@ -30,11 +32,11 @@ Inputs = str | Path | Iterable[str | Path]
 class IncompleteError(UnreadableError):
     """Some scenes could not be read in full. `ships` has what was found, and `failed` the cause for each scene."""
 
-    ships: "GeoDataFrame"
+    ships: GeoDataFrame
     failed: dict[str, str]
 
 
-def detect(scene: Inputs, output: str | Path | None = None, **options: Any) -> "GeoDataFrame":
+def detect(scene: Inputs, output: str | Path | None = None, **options: Any) -> GeoDataFrame:
     """The ships of a scene, or of many, with the columns of the `ships` layer.
 
     `scene` is a file, a folder, a glob or a URL, or a list of them. The keywords are those of `Options`.
@@ -68,12 +70,8 @@ def _run(inputs: Inputs, path: str | Path, options: Options) -> Iterator[tuple[O
     sources = find_scenes(_paths(inputs))
     model = load_model(options.model)
     if options.ais:
-        from geoship import ais
-
         ais.check(options.ais)
     if options.report:
-        from geoship import report
-
         report.check_report(Path(options.report))
     summary = Summary(str(path))
     with open_output(path, overwrite=options.overwrite) as output:
@@ -106,11 +104,7 @@ def _paths(inputs: Inputs) -> list[str | Path]:
 
 
 def _engine(model: Model, options: Options) -> Engine:
-    """Imported late, so that Dask loads while the first scene is being described."""
+    """Its import is lazy, so that Dask loads while the first scene is being described."""
     if options.client is None:
-        from geoship.detection.threads import Threads
-
         return Threads(model, options.device, options.workers, thorough=options.thorough)
-    from geoship.detection.cluster import Cluster
-
     return Cluster(model, options.device, options.client, thorough=options.thorough)

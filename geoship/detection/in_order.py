@@ -4,13 +4,10 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import Generic, Self, TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
+from typing import Self
 
 
-class InOrder(Generic[T, R]):
+class InOrder[T, R]:
     """Yields each item with the future of its work. Items are drawn in the thread that iterates."""
 
     def __init__(self, work: Callable[[T], R], items: Iterable[T], at_once: int) -> None:

@@ -36,7 +36,7 @@ class Options:
     device: str = "auto"
     workers: int | None = None
     """Threads on this machine. By default, one for each core."""
-    client: "Client | str | None" = None
+    client: Client | str | None = None
     """A dask.distributed client, or a scheduler's address."""
     ais: Sequence[str | Path] = ()
     report: str | Path | None = None

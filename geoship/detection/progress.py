@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
 
+lazy from tqdm import tqdm
+
 log = logging.getLogger("geoship")
 
 
@@ -47,8 +49,6 @@ class Progress:
     def __init__(self, scenes: int, *, shown: bool) -> None:
         self._bar, self._lock = None, Lock()
         if shown and sys.stderr.isatty():
-            from tqdm import tqdm
-
             layout = "{percentage:3.0f}% |{bar}| {n:.1f}/{total} scenes, {elapsed} gone, {remaining} left"
             self._bar = tqdm(total=scenes, bar_format=layout, leave=False, smoothing=0.05)
 

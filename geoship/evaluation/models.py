@@ -20,6 +20,7 @@ from geoship.errors import GeoshipError
 from geoship.evaluation.chips import Boxes, ChipScores, score_chips
 from geoship.hulls import Hulls
 from geoship.models import DEFAULT, load_model
+lazy from geoship.evaluation.plots import write_plots
 
 log = logging.getLogger("geoship")
 
@@ -60,8 +61,6 @@ def evaluate_model(
         if results:
             results.write_bytes(_coco_results(samples, Boxes.of(samples, found)))
         if pictures:
-            from geoship.evaluation.plots import write_plots
-
             write_plots(pictures, samples, found, names, scores)
     return scores
 

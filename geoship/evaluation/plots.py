@@ -111,7 +111,7 @@ def _sheet(
 
 
 def _close_up(axes: Any, sample: Sample, found: Hulls, box: Floats) -> None:
-    centre, reach = box[:2] + box[2:] / 2, max(box[2:].max(), 24)
+    centre, reach = box[:2] + box[2:] / 2, box[2:].max(initial=24)
     (left, top), (right, bottom) = (centre - reach).astype(int).clip(0), np.ceil(centre + reach).astype(int)
     pixels = read_image(sample.path)[top:bottom, left:right].copy()
     axes.imshow(pixels, extent=(left, left + pixels.shape[1], top + pixels.shape[0], top))

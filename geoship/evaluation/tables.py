@@ -3,13 +3,12 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
-if TYPE_CHECKING:
-    from geoship.evaluation.chips import ChipScores
-    from geoship.evaluation.scenes import SceneScores
+lazy from geoship.evaluation.chips import ChipScores
+lazy from geoship.evaluation.scenes import SceneScores
 
 RATES = {"precision": "precision", "recall": "recall", "F1": "f1"}
 COUNTS = {"found": "true_positives", "missed": "false_negatives", "false": "false_positives", "ignored": "ignored"}
@@ -17,12 +16,12 @@ SCENE_COLUMNS = {"labels": "labels", **COUNTS, **RATES}
 CHIP_COLUMNS = {"labels": "labels", **RATES, "AP50": "ap50", "AP50:95": "ap50_95"}
 
 
-def as_json(scores: "ChipScores | SceneScores", **more: Any) -> str:
+def as_json(scores: ChipScores | SceneScores, **more: Any) -> str:
     """NaN becomes null."""
     return msgspec.json.format(msgspec.json.encode(asdict(scores) | more)).decode()
 
 
-def scene_table(total: "SceneScores", scenes: Mapping[str, "SceneScores"]) -> str:
+def scene_table(total: SceneScores, scenes: Mapping[str, SceneScores]) -> str:
     rows = [*scenes.items(), ("all", total)] if len(scenes) > 1 else scenes.items()
     table = _table("scene", SCENE_COLUMNS, rows)
     errors = []
@@ -33,7 +32,7 @@ def scene_table(total: "SceneScores", scenes: Mapping[str, "SceneScores"]) -> st
     return f"{table}\n\nMedian error: {', '.join(errors)}." if errors else table
 
 
-def chip_table(scores: "ChipScores") -> str:
+def chip_table(scores: ChipScores) -> str:
     rows = [
         ("all", scores),
         *(scores.by_class.items() if len(scores.by_class) > 1 else ()),
@@ -49,7 +48,7 @@ def _table(title: str, columns: Mapping[str, str], rows: Iterable[tuple[str, obj
         *([name, *(_cell(getattr(row, key)) for key in columns.values())] for name, row in rows),
     ]
     first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
-    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest)]) for row in cells)
+    return "\n".join("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest, strict=True)]) for row in cells)
 
 
 def _cell(value: object) -> str:

@@ -12,6 +12,7 @@ from geoship.datasets.writing import staged
 from geoship.errors import GeoshipError
 from geoship.fog import Fog
 from geoship.fogging.arrays import Weather, fog_image
+lazy from geoship.fogging.rasters import fog_raster
 
 log = logging.getLogger("geoship")
 
@@ -50,8 +51,6 @@ def fog_file(
     """Plain pictures go through OpenCV, which is quickest on small files, and all else through GDAL."""
     width, height = size
     if {source.suffix.lower(), target.suffix.lower()} - PICTURES or width * height > MOST_PIXELS or sidecars(source):
-        from geoship.fogging.rasters import fog_raster
-
         fog = weather.fog(name, height, width)
         fog_raster(source, target, fog, workers)
         return fog

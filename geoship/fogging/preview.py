@@ -5,12 +5,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+lazy from rasterio.windows import Window
 
 from geoship.datasets import read_image
 from geoship.datasets.images import image_size
 from geoship.fog import BETAS
 from geoship.fogging.arrays import Weather
 from geoship.hulls import Image
+lazy from geoship.scene import Reader, survey
 
 WINDOW_PX = 1024
 """A larger scene shows a window of this size, from its middle."""
@@ -34,10 +36,6 @@ def draw_preview(source: Path, weather: Weather) -> Image:
 
 
 def _middle(source: Path) -> tuple[Image, tuple[int, int]]:
-    from rasterio.windows import Window
-
-    from geoship.scene import Reader, survey
-
     scene = survey(source)
     top, left = max(scene.height - WINDOW_PX, 0) // 2, max(scene.width - WINDOW_PX, 0) // 2
     with Reader(scene) as reader:

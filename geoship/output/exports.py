@@ -5,18 +5,21 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import shapely
+lazy import geopandas
+lazy import pandas
+lazy import pyarrow as pa
+lazy from geopandas import GeoDataFrame
+lazy from pyarrow.parquet import ParquetWriter
 
 from geoship.errors import GeoshipError
 from geoship.output.geopackage import LONLAT, GeoPackage, shapes_of
 from geoship.output.globe import cut_at_180
 from geoship.output.schema import SCENES, SHIPS, UNSEEN, Layer, Row, Ships
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
+lazy from geoship.output.opening import open_result
 
 BATCH = 20_000
 PIXEL_NOTE = '"crs": null, "description": "in pixel coordinates", '
@@ -24,17 +27,15 @@ FRAME_TYPES = {"TEXT": "string", "REAL": "float64", "INTEGER": "Int64", "BOOLEAN
 Batches = Iterable[list[Row]]
 
 
-def to_frame(ships: Ships, *, georeferenced: bool | None = None) -> "GeoDataFrame":
+def to_frame(ships: Ships, *, georeferenced: bool | None = None) -> GeoDataFrame:
     """In EPSG:4326, or with no CRS when in pixels. Say `georeferenced` if there may be no ships to tell it by."""
     if georeferenced is None:
         georeferenced = bool((ships["lon"] == ships["lon"]).all())
     return _frame(SHIPS, ships, georeferenced)
 
 
-def read_layer(path: str | Path, layer: str = "ships") -> "GeoDataFrame":
+def read_layer(path: str | Path, layer: str = "ships") -> GeoDataFrame:
     """A layer of a result's GeoPackage, with the analyst's columns too."""
-    from geoship.output.opening import open_result
-
     known = {known.name: known for known in (SHIPS, SCENES, UNSEEN)}
     with open_result(path) as file:
         if layer not in known or not file.has(layer):
@@ -63,10 +64,7 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _frame(layer: Layer, columns: dict[str, Any], georeferenced: bool) -> "GeoDataFrame":
-    import geopandas
-    import pandas
-
+def _frame(layer: Layer, columns: dict[str, Any], georeferenced: bool) -> GeoDataFrame:
     frame = pandas.DataFrame({name: values for name, values in columns.items() if name != "geometry"}, dtype=object)
     for name in layer.columns.keys() & columns.keys():
         if layer.columns[name] == "DATETIME":
@@ -122,9 +120,6 @@ def _inert(value: Any) -> Any:
 
 
 def _write_parquet(path: Path, batches: Batches, georeferenced: bool) -> None:
-    import pyarrow as pa
-    from pyarrow.parquet import ParquetWriter
-
     kinds = {"TEXT": pa.string(), "REAL": pa.float64(), "INTEGER": pa.int64(), "BOOLEAN": pa.bool_()}
     # In GeoParquet no "crs" means longitude and latitude, and a null one means unknown.
     shape = {"encoding": "WKB", "geometry_types": ["Polygon"]} | ({} if georeferenced else {"crs": None})

@@ -7,7 +7,6 @@ from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
+lazy from geopandas import GeoDataFrame
 
 from geoship.errors import GeoshipError
 from geoship.hulls import Floats
@@ -31,9 +31,6 @@ from geoship.scene.sensors import NAIP, band_doubt
 from geoship.scene.shapes import pixel_shapes, search_area
 from geoship.scene.stack import Band, Stack
 from geoship.scene.validity import Fill, choose_fills, is_mask
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
 
 COARSEST_GSD_M = 40.0
 LONGEST_SIDE_PX = 1_000_000
@@ -87,7 +84,7 @@ class Scene:
     def to_pixels(self, lonlat: ArrayLike) -> Floats:
         return self.grid.to_pixels(lonlat)
 
-    def pixel_shapes(self, path: str | Path) -> "GeoDataFrame":
+    def pixel_shapes(self, path: str | Path) -> GeoDataFrame:
         return pixel_shapes(self.grid, path)
 
 

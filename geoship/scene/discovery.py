@@ -39,7 +39,7 @@ class BandFile(NamedTuple):
     metres: int
 
     @classmethod
-    def of(cls, path: str) -> "BandFile | None":
+    def of(cls, path: str) -> BandFile | None:
         parts = _BAND_FILE.fullmatch(name_of(path))
         return parts and cls(path, parts["scene"] or "", band_label(parts["band"]), int(parts["metres"] or 0))
 

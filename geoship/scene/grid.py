@@ -57,7 +57,7 @@ class Grid:
             return bare
         try:
             across, down = grid._pixel_sides_m()
-        except (CPLE_BaseError, RasterioError, ValueError, KeyError):
+        except CPLE_BaseError, RasterioError, ValueError, KeyError:
             return bare
         if not 1e-3 < min(across, down) <= max(across, down) < math.inf:
             return bare

@@ -4,13 +4,13 @@ import os
 import re
 import time
 from base64 import b64encode
-from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
+lazy from email.message import Message
+lazy from http.client import HTTPException
+lazy from urllib.error import HTTPError
+lazy from urllib.request import Request, urlopen
 
 from geoship.errors import GeoshipError, UnreadableError
-
-if TYPE_CHECKING:
-    from email.message import Message
 
 RETRIES = {"GDAL_HTTP_MAX_RETRY": "3", "GDAL_HTTP_RETRY_DELAY": "0.5", "GDAL_HTTP_CONNECTTIMEOUT": "15"}
 """Defaults for GDAL's requests and ours. An environment variable of the same name wins."""
@@ -63,12 +63,8 @@ def check_link(document: str, link: str) -> None:
         )
 
 
-def fetch(url: str, *, first_byte: bool = False) -> tuple[bytes, "Message"]:
+def fetch(url: str, *, first_byte: bool = False) -> tuple[bytes, Message]:
     """The body and headers of a small document. GeoshipError if it is refused, UnreadableError if out of reach."""
-    from http.client import HTTPException
-    from urllib.error import HTTPError
-    from urllib.request import Request, urlopen
-
     if not url.lower().startswith(("http://", "https://")):
         raise GeoshipError(f"{safe_source(url)}: only rasters can be read from such an address. Use its https:// URL.")
     # A signed URL is signed for GET alone, so headers are asked for with one byte and not with HEAD.

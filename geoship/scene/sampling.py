@@ -31,7 +31,7 @@ def sample(stack: Stack, window: Window, block_shape: tuple[int, int], sequentia
         with suppress(*GDAL_ERRORS):
             parts.append(_valid(stack, stack.read(cell)[::step]))
             valid += len(parts[-1]) * cell.height / math.ceil(cell.height / step)
-            top = max(top, parts[-1].max(initial=0))
+            top = float(parts[-1].max(initial=top))
         searched += cell.width * cell.height
         # Values that all fit in 8 bits may be those of a very dark sea, so they get a longer look.
         wanted = DECODED_PX * (0.95 if top > 255 or stack.dtype.itemsize != 2 else 4)

@@ -1,25 +1,23 @@
 """Vector files, in any format and CRS, on a scene's grid."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
+lazy import geopandas
+lazy import pandas
+lazy from geopandas import GeoDataFrame
+lazy from pyogrio.errors import DataLayerError, DataSourceError
 
 from geoship.errors import GeoshipError
 from geoship.scene.grid import WGS84, Grid
-
-if TYPE_CHECKING:
-    from geopandas import GeoDataFrame
 
 SIDE_POINTS = 33
 """A straight line in one CRS bends in another, so it gets this many points across the scene."""
 
 
-def read_shapes(path: str | Path, *, in_pixels: bool = False) -> "GeoDataFrame":
+def read_shapes(path: str | Path, *, in_pixels: bool = False) -> GeoDataFrame:
     """In the file's own CRS: its `ships` layer if it has one, or else all of its layers that have shapes."""
-    import pandas
-
     if not Path(path).exists():
         raise GeoshipError(f"{path}: no such file. Check the path.")
     if not (frames := _layers(Path(path))):
@@ -31,10 +29,7 @@ def read_shapes(path: str | Path, *, in_pixels: bool = False) -> "GeoDataFrame":
     return pandas.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
 
 
-def _layers(path: Path) -> list["GeoDataFrame"]:
-    import geopandas
-    from pyogrio.errors import DataLayerError, DataSourceError
-
+def _layers(path: Path) -> list[GeoDataFrame]:
     try:
         if path.suffix.lower() == ".parquet":  # The GDAL in pyogrio's wheels has no driver for it.
             return [geopandas.read_parquet(path)]
@@ -44,11 +39,11 @@ def _layers(path: Path) -> list["GeoDataFrame"]:
             # A CSV cannot name its CRS, but that of geoship's own is known.
             return [frame.set_crs(WGS84) if {"ship_id", "wkt"} <= set(frame) and not frame.crs else frame]
         return [geopandas.read_file(path, layer=name) for name in (["ships"] if "ships" in layers else layers)]
-    except (DataSourceError, DataLayerError, shapely.errors.GEOSException, ValueError):
+    except DataSourceError, DataLayerError, shapely.errors.GEOSException, ValueError:
         return []
 
 
-def _check_crs(path: str | Path, frame: "GeoDataFrame") -> None:
+def _check_crs(path: str | Path, frame: GeoDataFrame) -> None:
     if frame.crs and frame.crs.is_engineering:
         raise GeoshipError(f"{path}: it is in pixel or local coordinates. Give a file that has a place on the map.")
     if len(frame) and frame.crs is None:
@@ -59,7 +54,7 @@ def _check_crs(path: str | Path, frame: "GeoDataFrame") -> None:
         )
 
 
-def pixel_shapes(grid: Grid, path: str | Path) -> "GeoDataFrame":
+def pixel_shapes(grid: Grid, path: str | Path) -> GeoDataFrame:
     """The features on or near the scene, with all their columns. Others have no sound place on its grid."""
     return _on_grid(grid, read_shapes(path, in_pixels=not grid.crs))
 
@@ -75,9 +70,7 @@ def search_area(grid: Grid, path: str | Path) -> shapely.Geometry:
     return shapely.union_all([shapely.Polygon(), *parts[shapely.area(parts) > 0]])
 
 
-def _on_grid(grid: Grid, frame: "GeoDataFrame") -> "GeoDataFrame":
-    import geopandas
-
+def _on_grid(grid: Grid, frame: GeoDataFrame) -> GeoDataFrame:
     if grid.crs and len(frame):
         near, step = _surroundings(grid, frame)
         frame = frame[frame.intersects(near)]
@@ -90,10 +83,8 @@ def _on_grid(grid: Grid, frame: "GeoDataFrame") -> "GeoDataFrame":
     return frame.set_crs(None, allow_override=True)
 
 
-def _surroundings(grid: Grid, frame: "GeoDataFrame") -> tuple[shapely.Geometry, float]:
+def _surroundings(grid: Grid, frame: GeoDataFrame) -> tuple[shapely.Geometry, float]:
     """In a frame's CRS: boxes well around the scene, and the length of a line that stays straight."""
-    import geopandas
-
     xs, ys = np.meshgrid(np.linspace(0, grid.width, SIDE_POINTS), np.linspace(0, grid.height, SIDE_POINTS))
     lon, lat = grid.to_lonlat(np.column_stack([xs.ravel(), ys.ravel()])).T
     lon = (lon + 180) % 360 - 180

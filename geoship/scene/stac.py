@@ -31,7 +31,7 @@ def read_item(source: str) -> tuple[str, tuple[Band, ...], Metadata]:
         return str(item["id"]), bands, Metadata(_time(source, item), units, _clouds(source, item["assets"]))
     except json.JSONDecodeError as error:
         raise GeoshipError(f"{safe_source(source)}: not valid JSON ({error}). Correct it or save it again.") from None
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
         raise GeoshipError(f"{safe_source(source)}: not a STAC item. Give one item's JSON, or a raster.") from None
 
 

@@ -73,7 +73,7 @@ class Harbour:
         self.colour = cv2.blur(image * open_water[..., None], (91, 91)) / nearby.clip(1e-4)
         self.water = _large_parts((nearby[..., 0] > 1e-3) & (_unlike(image, self.colour, 15) == 0), 4000)
         # A forest is as calm as water, but seldom as large as the sea beside it.
-        self.water = _large_parts(self.water, self.water.sum() // 5)
+        self.water = _large_parts(self.water, int(self.water.sum()) // 5)
         self.offshore = cv2.distanceTransform(self.water.astype(np.uint8), cv2.DIST_L2, 5)
         self.seaward = np.stack(np.gradient(cv2.GaussianBlur(self.offshore, (0, 0), 3))[::-1], axis=-1)
         land = cv2.blur((~self.water & (grey > 0)).astype(np.float32), (15, 15))
@@ -87,7 +87,7 @@ class Harbour:
         for at in self.shore[rng.integers(len(self.shore) or 1, size=len(self.shore) // SHORE_PX_FOR_EACH_TRY)]:
             bearing = math.atan2(*self.seaward[at[1], at[0]][::-1])
             out, along = np.array([[math.cos(bearing), math.sin(bearing)], [-math.sin(bearing), math.cos(bearing)]])
-            way = rng.choice(list(WAYS), p=list(WAYS.values()))
+            way = list(WAYS)[rng.choice(len(WAYS), p=list(WAYS.values()))]
             berthed, large = way in ("alongside", "stern to"), {"alongside": 0.62, "stern to": 0}.get(way, 0.25)
             length = rng.uniform(*LENGTHS_PX if rng.random() < large else SMALL_PX)
             edge = at + 0.5 + out * (rng.uniform(-1.8, 0) if berthed else rng.uniform(8, 80))

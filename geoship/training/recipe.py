@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from geoship.cards import Card, Positive, Settings, Share
 
@@ -64,7 +64,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
     start: str = ""
     """A model whose weights to start from."""
     sources: Annotated[tuple[Source, ...], Meta(min_length=1)] = (Source(),)
-    marked: dict[str, Marks] = {}
+    marked: dict[str, Marks] = field(default_factory=dict)
     """By the file name of one of the `scenes` or `empty` images."""
     augment: Augment = Augment()
     size: Annotated[int, Meta(ge=64, le=2048, multiple_of=64)] = 256

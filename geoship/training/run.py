@@ -8,6 +8,7 @@ import msgspec
 import safetensors.torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
+lazy from matplotlib.figure import Figure
 
 from geoship.cards import Card
 from geoship.errors import GeoshipError
@@ -72,8 +73,6 @@ def save_model(folder: Path, card: Card, weights: bytes) -> None:
 
 
 def draw_curves(run: Path, checks: list[Check]) -> None:
-    from matplotlib.figure import Figure
-
     figure = Figure(figsize=(10, 4), layout="constrained")
     panels = {"Training loss": ("finding_loss", "placing_loss"), "Validation": ("ap50", "ap50_95", "f1")}
     for axes, (title, names) in zip(figure.subplots(1, 2), panels.items(), strict=True):

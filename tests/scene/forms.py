@@ -183,7 +183,7 @@ def collared(truth, width=70):
 def filled(folder, truth, value, dtype="uint8", **profile):
     truth = collared(truth)
     planes = truth.byte if dtype == "uint8" else truth.reflectance if dtype == "float32" else truth.counts()
-    return write(folder / "a.tif", np.where(np.isnan(truth.reflectance), value, planes).astype(dtype), truth, **profile)
+    return write(folder / "a.tif", np.where(np.isnan(truth.reflectance), value, planes.astype(dtype)), truth, **profile)
 
 
 def masked(folder, truth, how):

@@ -53,7 +53,7 @@ def test_an_impossible_time_is_unknown(new, tmp_path, truth):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"Feature"', "[" * 5000, "not a STAC item"),
+        ('"Feature"', "[" * 500_000, "not a STAC item"),
         ("an-item", r"\ud800", "not a STAC item"),
         ("red.tif", "a" * 300 + ".tif", "no such file"),
         ('red.tif"', 'red.tif", "eo:bands": ' + json.dumps([{"name": "nir"}, {"name": "red"}]), "no band 2"),

@@ -54,7 +54,8 @@ def server(running, request, monkeypatch):
 @pytest.fixture
 def noise(server, truth):
     planes = np.random.default_rng(0).integers(20, 200, (3, 1024, 1024), "uint8")
-    write(server.folder / "a.tif", planes, truth, driver="COG", blocksize=256, compress="none", overviews="none")
+    layout = {"blocksize": 256, "interleave": "pixel", "compress": "none", "overviews": "none"}
+    write(server.folder / "a.tif", planes, truth, driver="COG", **layout)
     return planes.transpose(1, 2, 0)
 
 
