@@ -10,8 +10,8 @@ from geopandas import GeoDataFrame
 from rasterio.features import geometry_mask
 from rasterio.transform import Affine
 from rasterio.windows import Window
-from tqdm import tqdm
 
+from geoship.bars import Bar
 from geoship.datasets.images import write_image
 from geoship.datasets.placing import MARGIN_PX, Shapes, Windows, empty_windows, windows_around
 from geoship.errors import UnreadableError
@@ -75,7 +75,7 @@ class Cutter:
         # From the top down, the only order that is quick in every format.
         in_order = windows[np.lexsort(windows.T[:2])].tolist()
         with Reader(self.scene) as reader:
-            for left, top, right, bottom in tqdm(in_order, self.scene.name, leave=False, disable=None, unit="chip"):
+            for left, top, right, bottom in Bar(in_order, self.scene.name, unit="chip"):
                 patch = reader.read(Window(left, top, right - left, bottom - top))
                 if patch.unreadable:
                     raise UnreadableError(f"{self.scene.source}: truncated or corrupt near row {top}. Get it again.")

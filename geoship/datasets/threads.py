@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 
-from tqdm import tqdm
+from geoship.bars import Bar
 
 
 def in_threads[Item, Result](
@@ -16,6 +16,6 @@ def in_threads[Item, Result](
     """
     pool = ThreadPoolExecutor(workers or os.process_cpu_count())
     try:
-        return list(tqdm(pool.map(job, items), doing, len(items), leave=False, disable=None, unit="image"))
+        return list(Bar(pool.map(job, items), doing, len(items), unit="image"))
     finally:
         pool.shutdown(cancel_futures=True)

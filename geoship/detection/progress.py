@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
 
-lazy from tqdm import tqdm
+lazy from geoship.bars import Bar
 
 log = logging.getLogger("geoship")
 
@@ -50,7 +50,7 @@ class Progress:
         self._bar, self._lock = None, Lock()
         if shown and sys.stderr.isatty():
             layout = "{percentage:3.0f}% |{bar}| {n:.1f}/{total} scenes, {elapsed} gone, {remaining} left"
-            self._bar = tqdm(total=scenes, bar_format=layout, leave=False, smoothing=0.05)
+            self._bar = Bar(total=scenes, bar_format=layout, smoothing=0.05)
 
     def advance(self, scenes: float) -> None:
         with self._lock:

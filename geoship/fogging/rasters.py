@@ -13,8 +13,8 @@ import rasterio
 import rasterio.shutil
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.windows import Window, subdivide
-from tqdm import tqdm
 
+from geoship.bars import Bar
 from geoship.datasets.images import open_raster
 from geoship.errors import GeoshipError, UnreadableError
 from geoship.fog import Fog
@@ -107,7 +107,7 @@ def _slabs(source: Path, clear: Any, doing: str) -> Iterator[tuple[Window, Pixel
     across = -(-clear.width // columns)
     windows = subdivide(Window(0, 0, clear.width, clear.height), rows * max(1, blocks // across), columns * blocks)
     masked = MaskFlags.per_dataset in clear.mask_flag_enums[0]
-    for window in tqdm(windows, doing, leave=False, delay=1, disable=None, unit="window"):
+    for window in Bar(windows, doing, delay=1, unit="window"):
         try:
             yield window, clear.read(window=window), clear.read_masks(1, window=window) if masked else None
         except rasterio.errors.RasterioIOError as error:

@@ -12,9 +12,9 @@ from string import Template
 from typing import Any
 
 import msgspec
-from tqdm import tqdm
 
 from geoship import __version__
+from geoship.bars import Bar
 from geoship.errors import GeoshipError
 from geoship.output.contents import drawn_by_scene, scene_rows
 from geoship.output.exports import replacing
@@ -45,7 +45,7 @@ def write_report(result: str | Path, page: str | Path) -> None:
     for row in heapq.nlargest(MOST_PICTURES, every, lambda r: (r.get("ais_status") == "no_ais", r.get("score") or 1)):
         row["pictured"] = True
     overview_px = round(OVERVIEW_PX / min(max(math.sqrt(len(scenes) / 4), 1), 5))
-    for scene in tqdm(scenes, "Report", unit="scene", leave=False, disable=None, delay=1):
+    for scene in Bar(scenes, "Report", unit="scene", delay=1):
         add_view(scene, ships[scene["scene"]], unseen[scene["scene"]], folder=result.parent, overview_px=overview_px)
 
     data = {

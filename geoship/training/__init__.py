@@ -7,11 +7,11 @@ from time import monotonic
 
 import numpy as np
 from msgspec.structs import replace
-from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from geoship.backends import load_detector
 from geoship.backends.torch import torch_device
+from geoship.bars import Bar
 from geoship.datasets import Sample
 from geoship.errors import GeoshipError
 from geoship.models import DEFAULT, Model
@@ -71,10 +71,10 @@ def train(
 
 
 def _learn(learner: Learner, progress: Progress, run: Path, val: list[Sample]) -> None:
-    bar = tqdm(total=1, initial=progress.done, disable=None, bar_format="{l_bar}{bar}| {remaining} left{postfix}")
+    bar = Bar(total=1, initial=progress.done, leave=True, bar_format="{l_bar}{bar}| {remaining} left{postfix}")
     batches = learner.batches.from_step(progress.step, learner.device)
     saved, checked, losses = monotonic(), progress.seconds, []
-    with bar, logging_redirect_tqdm([log]):
+    with bar, logging_redirect_tqdm([log], Bar):
         while (before := progress.done) < 1:
             began = monotonic()
             batch = next(batches)

@@ -5,7 +5,7 @@ import geoship
 
 ROOT = Path(geoship.__file__).parent
 LAYERS = [
-    "errors hulls tiling fog cards passes heads looks layers",
+    "errors bars hulls tiling fog cards passes heads looks layers",
     "models scene output flags datasets networks merge",
     "backends",
     "detection fogging evaluation ais report",
