@@ -18,6 +18,8 @@ STRIDE = 4
 FIRST_WEIGHT = 0.4
 """A score is a weighted geometric mean of both looks', since the first sees more of the surroundings."""
 LEAST_FIRST_SCORE = 0.03
+LEAST_DOUBT = 0.3
+"""The second look is hardly ever sure of what the first barely saw: it stays this share of 1 - `min_score` below 1."""
 
 Look = Callable[[Image], Floats]
 """From crops x rows x columns x RGB to crops x channels."""
@@ -28,9 +30,10 @@ def pixel_size(length: Any) -> Any:
     return (36 + 1.15 * length) / COLUMNS
 
 
-def first_score_needed(min_score: float) -> float:
-    """Under this, no second look could lift a candidate to `min_score`."""
-    return max(min_score ** (1 / FIRST_WEIGHT), LEAST_FIRST_SCORE)
+def first_score_needed(min_score: float, *, thorough: bool) -> float:
+    """Under this, no second look could lift a candidate to `min_score` or, unless `thorough`, only a very sure one."""
+    surest = 1 if thorough else 1 - LEAST_DOUBT * (1 - min_score)
+    return max((min_score / surest ** (1 - FIRST_WEIGHT)) ** (1 / FIRST_WEIGHT), LEAST_FIRST_SCORE)
 
 
 def look_again(image: Image, candidates: Hulls, look: Look) -> Hulls:

@@ -26,7 +26,7 @@ class OpenVinoDetector:
     batch_size = 1
 
     def __init__(self, model: Model, *, thorough: bool = False):
-        self.card, core = model.card, openvino.Core()
+        self.card, self._thorough, core = model.card, thorough, openvino.Core()
         self._first = _Runner(core, model, layers.FIRST, thorough)
         if self.card.architecture.second_look:
             self._second = _Runner(core, model, layers.SECOND, thorough)
@@ -35,7 +35,7 @@ class OpenVinoDetector:
         return [self._detect(tile, min_score) for tile in tiles]
 
     def _detect(self, tile: Image, min_score: float) -> Hulls:
-        image, threshold = fitted(self.card, tile), cell_threshold(self.card, min_score)
+        image, threshold = fitted(self.card, tile), cell_threshold(self.card, min_score, thorough=self._thorough)
         with self._first.run(image[None]) as outputs:
             levels = [Cells(*pick(self.card.architecture, output, threshold)) for output in outputs]
         return candidates(self.card, tile, image, levels, self._look, min_score)

@@ -20,8 +20,8 @@ def fitted(card: Card, tile: Image) -> Image:
     return cv2.copyMakeBorder(tile, 0, below, 0, beside, cv2.BORDER_CONSTANT) if below or beside else tile
 
 
-def cell_threshold(card: Card, min_score: float) -> float:
-    return first_score_needed(min_score) if card.architecture.second_look else min_score
+def cell_threshold(card: Card, min_score: float, *, thorough: bool) -> float:
+    return first_score_needed(min_score, thorough=thorough) if card.architecture.second_look else min_score
 
 
 def candidates(card: Card, tile: Image, image: Image, levels: Sequence[Cells], look: Look, min_score: float) -> Hulls:

@@ -25,7 +25,7 @@ LOOKS_AT_ONCE = 256
 
 class TorchDetector:
     def __init__(self, card: Card, network: Network, device: torch.device, *, thorough: bool = False):
-        self.card, self._device = card, device
+        self.card, self._device, self._thorough = card, device, thorough
         self._network = network.to(device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
         self._on_gpu = device.type == "cuda"
         self._precision = torch.float32 if thorough else torch.float16 if self._on_gpu else reduced_precision(device)
@@ -53,7 +53,7 @@ class TorchDetector:
         images = [fitted(self.card, tile) for tile in tiles]
         staged = torch.empty((len(images), *images[0].shape), dtype=torch.uint8, pin_memory=self._on_gpu)
         np.stack(images, out=staged.numpy())
-        design, threshold = self.card.architecture, cell_threshold(self.card, min_score)
+        design, threshold = self.card.architecture, cell_threshold(self.card, min_score, thorough=self._thorough)
         with self._running():
             outputs = self._network(as_input(staged.to(self._device, non_blocking=True)))
             picked = [pick(design, output.float().permute(0, 2, 3, 1), threshold, torch) for output in outputs]

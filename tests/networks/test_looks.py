@@ -46,6 +46,15 @@ def test_training_rewards_the_hull_that_detection_would_report():
 
 
 def test_no_candidate_that_could_pass_is_denied_a_second_look():
-    barely = Hulls.of([60, 70, 30, 6, 0], score=looks.first_score_needed(0.5))
+    barely = Hulls.of([60, 70, 30, 6, 0], score=looks.first_score_needed(0.5, thorough=True))
     certain = looks.look_again(IMAGE, barely, lambda crops: answering(crops) + np.eye(7)[6] * 50)
     assert certain.score == pytest.approx([0.5])
+
+
+@pytest.mark.parametrize("min_score", [0.3, 0.5, 0.9])
+def test_the_shortcut_passes_over_more_but_never_a_candidate_that_is_at_the_threshold_already(min_score):
+    assert (
+        looks.first_score_needed(min_score, thorough=True)
+        < looks.first_score_needed(min_score, thorough=False)
+        < min_score
+    )
