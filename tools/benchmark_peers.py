@@ -19,7 +19,7 @@ import numpy as np
 import rasterio
 from rasterio.windows import Window, subdivide
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+CORES = os.process_cpu_count()
 TILE, OVERLAP = 1024, 64
 
 
@@ -91,7 +91,7 @@ def eight_bit(pixels):
 def prepare(folder):
     import openvino
     import torch
-    from ultralytics import YOLO, settings
+    from ultralytics import settings
     from ultralytics.nn.tasks import OBBModel
 
     settings.update({"sync": False})
@@ -110,9 +110,13 @@ def prepare(folder):
             classifier[-1].weight.zero_()
             classifier[-1].bias.fill_(-10)
     torch.save({"model": network.eval(), "train_args": {"task": "obb"}}, f"{folder}/peer.pt")
-    exported = YOLO(f"{folder}/peer.pt").export(format="openvino", imgsz=TILE)
 
-    steps = openvino.preprocess.PrePostProcessor(openvino.Core().read_model(next(Path(exported).glob("*.xml"))))
+    # Ultralytics' own export to OpenVINO needs `torch.jit`, which torch no longer has.
+    network, example = network.fuse(verbose=False).requires_grad_(False), torch.zeros(1, 3, TILE, TILE)
+    head.export, head.format = True, "openvino"
+    network(example)
+    exported = openvino.convert_model(torch.export.export(network, (example,)), input=[list(example.shape)])
+    steps = openvino.preprocess.PrePostProcessor(exported)
     steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
     steps.input().model().set_layout(openvino.Layout("NCHW"))
     steps.input().preprocess().convert_element_type(openvino.Type.f32).scale(255)
