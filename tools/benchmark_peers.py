@@ -25,8 +25,14 @@ TILE, OVERLAP = 1024, 64
 
 def floor(*scenes):
     """Decode every block once, on every core, and keep nothing."""
-    for scene in scenes:
-        for _ in decode(scene, lambda window, pixels: None):
+
+    def whole(scene):
+        with rasterio.open(scene) as file:
+            file.read([1, 2, 3])
+
+    # A new thread loads PROJ's database again, so many scenes share one pool.
+    with ThreadPoolExecutor(CORES) as pool:
+        for _ in pool.map(whole, scenes) if len(scenes) > 1 else decode(scenes[0], lambda window, pixels: None):
             pass
 
 

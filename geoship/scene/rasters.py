@@ -39,7 +39,7 @@ def _overhear(record: logging.LogRecord) -> bool:
 
 for _module in ("_env", "_err", "_base", "_io", "env"):
     logging.getLogger(f"rasterio.{_module}").addFilter(_overhear)
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"geoship\.scene\.")
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"geoship\.scene\.|rasterio\.features")
 
 
 @contextmanager
