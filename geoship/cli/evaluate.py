@@ -42,7 +42,7 @@ def command(source: Path, json: bool, **options: Any) -> None:
     """Score a model on chips, or a result against labels.
 
     \b
-    geoship evaluate data.yaml --model lmsd-net --plots plots
+    geoship evaluate data.yaml --model runs/mine --plots plots
     geoship evaluate ships.gpkg --truth labels.geojson
     """
     given = {name: value for name, value in options.items() if value not in (None, ())}

@@ -26,13 +26,14 @@ card:
     - "Planet imagery, labelled by Aman Agarwal (repository GPL-3.0) and in LUKALAVAL/boat-detection-classification (no terms stated)."
     - "Copernicus Sentinel data: sen2ships by ShipDetectionExperts (MIT); Pierre-Jean Coquard's set on EOTDL (free; 15 boxes model-labelled); tiles from kbordac/s2-vessel-detection (model-labelled); coasts and clouds by way of RISE, Michel Deudon, Daniel Tyukov, kbordac, anisayari and sargassum-busters."
     - "Model-labelled as empty: Airbus Ship Detection Challenge (Kaggle's rules); NWPU-RESISC45 (Cheng, Han and Lu); RSSCN7 (Zou et al.); EuroSAT (Helber et al., MIT); Planet; LEVIR-Ship (Chen et al., 2022)."
+    - "Model-labelled: 190 ships and 181 doubtful places that the recipe marks in Sentinel-2 and other training pictures."
   terms: For research and non-commercial use only, as several of the data sets are.
 size: 320
-batch: 128
+batch: 16
 mined: 0.12
-rate: 0.005
+rate: 0.0025
 decay: 0.06
-epochs: 35
+epochs: 28
 augment: {mosaic: [0.35, 0.6], fog: 0.25, cloud: 0.1, wear: 0.2}
 sources:
   - {data: chips/masati/data.yaml, share: 14, zoom: [0.6, 1.6], on_ship: 0.75}
@@ -45,7 +46,7 @@ sources:
   - {data: chips/baltic/data.yaml, share: 1.5, zoom: [0.8, 1.5], on_ship: 0.8, labelled_from_px: 5}
   - {data: chips/negatives/data.yaml, share: 10, zoom: [0.4, 1.5]}
   - {scenes: [scenes/sentinel2/train/*.tif], share: 8, zoom: [0.7, 1.7], on_ship: 0.45, labelled_from_px: 8, exactness: 0.25}
-  - {scenes: [scenes/sentinel2/train/*.tif], share: 10, zoom: [0.7, 1.3], on_ship: 0.9, labelled_from_px: 8, pasted_copies: 48}
+  - {scenes: [scenes/sentinel2/train/*.tif], share: 10, zoom: [0.7, 1.3], on_ship: 0.9, labelled_from_px: 8, pasted_copies: 24}
   - {scenes: [scenes/anchorages/train/*.tif], share: 3.5, zoom: [0.7, 1.4], on_ship: 0.75, labelled_from_px: 7}
   - {scenes: [scenes/planet/train/*.jpeg], share: 4, zoom: [0.7, 1.4], on_ship: 0.25, exactness: 0.4}
   - empty:
