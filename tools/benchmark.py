@@ -129,8 +129,8 @@ def jobs(folder, side):
     for size, path in {"512 px": small[0], "tiled": large["tiled"]}.items():
         ships, chips, decode = folder / f"{size}.gpkg", folder / size, ["floor", path]
         cut = [*GEOSHIP, "dataset", "chips", path, "--labels", ships.with_suffix(".geojson"), "-o"]
-        for output in (ships, ships.with_suffix(".geojson")):
-            measure([*GEOSHIP, "detect", path, "-o", output])
+        measure([*GEOSHIP, "detect", path, "-o", ships])
+        elsewhere(benchmark_inputs.as_labels, ships, ships.with_suffix(".geojson"))
         measure([*cut, chips])
         python = [sys.executable, "-c"]
         read = "import geoship, rasterio, sys; pixels = rasterio.open(sys.argv[1]).read().transpose(1, 2, 0)"

@@ -1,10 +1,15 @@
 """Synthetic scenes for tools/benchmark.py, made from the example harbour.
 
-Imports are late, so that the process which measures others' memory stays small.
+Imports are lazy, so that the process which measures others' memory stays small.
 """
 
 import shutil
 from pathlib import Path
+
+lazy import cv2
+lazy import geopandas
+lazy import numpy as np
+lazy import rasterio
 
 HARBOUR = Path(__file__).parents[1] / "examples" / "harbour.tif"
 MARINA_BOATS = 30_000
@@ -12,8 +17,6 @@ MARINA_BOATS = 30_000
 
 def harbours(paths, side):
     """Stored as Sentinel-2 COGs are. A copy in another place is another scene."""
-    import rasterio
-
     write(paths[0], reflectance(mirrored(side)), 10, **tiled(side))
     for number, path in enumerate(paths[1:], 1):
         with rasterio.open(shutil.copy(paths[0], path), "r+") as file:
@@ -22,8 +25,6 @@ def harbours(paths, side):
 
 def large_scenes(folder, side):
     """A scene for each layout or content that has a cost of its own."""
-    import cv2
-
     pixels = mirrored(side)
     fine = cv2.resize(mirrored(side // 6), (side, side), interpolation=cv2.INTER_CUBIC)
     return {
@@ -37,19 +38,14 @@ def large_scenes(folder, side):
 
 
 def mirrored(side):
-    import cv2
-    import numpy as np
-
-    harbour = cv2.imread(HARBOUR, cv2.IMREAD_COLOR_RGB)
+    with rasterio.open(HARBOUR) as file:
+        harbour = file.read().transpose(1, 2, 0)
     padding = [(0, max(0, side - size)) for size in harbour.shape[:2]]
     return np.pad(harbour, [*padding, (0, 0)], "symmetric")[:side, :side]
 
 
 def marina():
     """Rows of white boats, stern to their pontoons."""
-    import cv2
-    import numpy as np
-
     berth = np.full((160, 48, 3), (25, 50, 65), np.uint8)
     berth[:10] = 140
     cv2.fillConvexPoly(berth, np.array([[11, 16], [37, 16], [39, 70], [24, 112], [9, 70]]), (235, 235, 230))
@@ -59,8 +55,6 @@ def marina():
 
 def reflectance(pixels):
     """With a sensor's noise, which is most of what decoding costs."""
-    import numpy as np
-
     return pixels * np.uint16(11) + np.random.default_rng(0).integers(1, 24, pixels.shape, np.uint16)
 
 
@@ -71,9 +65,12 @@ def tiled(side):
 
 
 def write(path, pixels, gsd_m, driver="GTiff", **layout):
-    import rasterio
-
     grid = rasterio.transform.from_origin(4e5, 48e5, gsd_m, gsd_m)
     with rasterio.open(path, "w", driver, *pixels.shape[1::-1], 3, "EPSG:32631", grid, pixels.dtype, **layout) as file:
         file.write(pixels.transpose(2, 0, 1))
     return path
+
+
+def as_labels(result, path):
+    """A result's outlines alone, since `dataset chips` takes only the reviewed rows of a result."""
+    geopandas.read_file(result, layer="ships").geometry.to_file(path)
