@@ -11,11 +11,12 @@ card:
     - "A set that appears to be VHRShips: Kizilkaya, Alganci and Sertel, 2022; open access."
     - "Model-labelled as empty: Airbus Ship Detection Challenge (Kaggle's rules); NWPU-RESISC45 (Cheng, Han and Lu); RSSCN7 (Zou et al.); EuroSAT (Helber et al., MIT); Planet."
   terms: For research and non-commercial use only, as several of the data sets are.
-batch: 32
+size: 192
+batch: 16
 rate: 0.003
 decay: 0.1
 mined: 0.1
-augment: {mosaic: [0.35, 0.6], rotation_deg: 4, tone: 0.3, fog: 0.4, wear: 0.05}
+augment: {mosaic: [0.65, 0.3], rotation_deg: 4, tone: 0.3, fog: 0.4, wear: 0.05}
 sources:
   - {data: chips/masati/data.yaml, share: 86, zoom: [0.7, 1.35], on_ship: 0.8}
   - {data: chips/google-earth/data.yaml, share: 4, zoom: [0.25, 0.8], on_ship: 0.9}
