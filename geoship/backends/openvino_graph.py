@@ -117,8 +117,19 @@ class Builder:
             return kernel.astype(np.float32)
         # Seven bits: with eight, sums saturate on a processor without VNNI.
         step = np.abs(kernel).max((-3, -2, -1), keepdims=True).clip(1e-12) / 63
-        whole = ops.constant(np.rint(kernel / step).astype(np.int8))
+        whole = ops.constant(rounded(np.divide(kernel, step, dtype=np.float32)).astype(np.int8))
         return ops.multiply(ops.convert(whole, np.float32), step.astype(np.float32))
+
+
+def rounded(kernel: Floats) -> Floats:
+    """To whole numbers, keeping the sum over each window. Neighbouring pixels are alike, so the errors then cancel."""
+    rows = kernel.reshape(*kernel.shape[: -2 if kernel.shape[-1] > 1 else -3], -1)
+    whole = np.floor(rows)
+    fractions = rows - whole
+    # As many go up as the fractions add up to, the largest first.
+    ups = np.rint(fractions.sum(-1, keepdims=True)).astype(int)
+    least = np.take_along_axis(np.sort(fractions), -ups, -1)
+    return (whole + ((fractions >= least) & (ups > 0))).reshape(kernel.shape)
 
 
 def _concat(maps: list[Map], shares: Floats) -> Map:

@@ -12,6 +12,7 @@ from small_networks import DESIGNS
 from geoship import layers
 from geoship.backends import detect_image, load_detector
 from geoship.backends.openvino import OpenVinoDetector
+from geoship.backends.openvino_graph import rounded
 from geoship.backends.torch import TorchDetector
 from geoship.cards import Card
 from geoship.errors import GeoshipError
@@ -79,6 +80,15 @@ def test_reduced_precision_finds_the_ships_of_full_precision():
     apart = np.linalg.norm(sure.centres[:, None] - fast.centres, axis=2)
     assert len(sure) > 10 and (apart.min(axis=1) < 0.1 * sure.length + 1).all()
     assert fast.score[apart.argmin(axis=1)] == pytest.approx(sure.score, abs=0.05)
+
+
+@pytest.mark.parametrize(("shape", "window"), [((8, 5, 3, 3), (2, 3)), ((8, 40, 1, 1), 1)])
+def test_rounding_a_kernel_keeps_its_answer_to_flat_water(shape, window):
+    kernel = np.random.default_rng(0).uniform(-63, 63, shape)
+    kernel[0] = 0
+    whole = rounded(kernel)
+    assert (whole == whole.astype(int)).all() and np.abs(whole - kernel).max() < 1
+    assert np.abs((whole - kernel).sum(window)).max() <= 0.5
 
 
 def test_a_tile_gives_the_same_whatever_came_before_it():
