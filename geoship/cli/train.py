@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from geoship.errors import need_torch
+lazy from geoship.bars import share_lock
 lazy from geoship.training import train
 
 
@@ -24,6 +25,7 @@ lazy from geoship.training import train
 def command(data: str, run: str, **options: Any) -> None:
     """Train or fine-tune a model on a data set."""
     need_torch("train")
+    share_lock()
     progress = train(data, run, **options)
     click.echo(
         f"{progress.epoch:.1f} epochs in {progress.seconds / 60:.1f} minutes. Use it with --model {run}", err=True

@@ -22,7 +22,7 @@ def test_the_cards_credit_the_data_and_state_the_terms(run):
         (WEIGHTS, lambda old: b"cos\ngetcwd\n(tR.", "damaged"),
         (CARD, lambda old: b"", "not a valid card"),
         (CARD, lambda old: b"!!python/object/apply:os.getcwd []", "not valid YAML"),
-        (CARD, lambda old: old.replace(b"classes:\n", b"classes:\n- barge\n"), "do not fit"),
+        (CARD, lambda old: old + b"classes: [ship, barge]\n", "do not fit"),
     ],
 )
 def test_a_damaged_model_gets_one_line_and_runs_no_code(file, damage, cause, tmp_path, run):

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 import safetensors.torch
 import torch
@@ -23,6 +26,12 @@ def test_each_network_overfits_a_few_images_and_its_folder_is_a_model(design, da
     assert score_chips(samples, found, model.card.classes).ap50 > 0.95
     assert (tmp_path / "run" / "curves.png").stat().st_size > 1000
     assert load_model(tmp_path / "run" / "last").sha256 == model.sha256
+
+
+def test_the_command_ends_by_naming_the_model(data, recipe, tmp_path):
+    command = ["train", data, "-o", tmp_path / "run", "--model", recipe("two-looks"), "--epochs", "1"]
+    result = subprocess.run([sys.executable, "-m", "geoship", *command], capture_output=True, text=True, check=True)
+    assert result.stderr.endswith(f"--model {tmp_path / 'run'}\n")
 
 
 @pytest.mark.parametrize("optimiser", ["muon", "adamw"])
