@@ -1,4 +1,8 @@
 import ast
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import geoship
@@ -32,3 +36,13 @@ def test_imports_never_go_up():
 def test_only_the_networks_the_trainer_and_the_gpu_path_import_torch():
     homes = {home for home, name in imports() if name[0] == "torch" and home[0] not in ("networks", "training")}
     assert homes == {("backends", "torch"), ("detection", "devices")}
+
+
+def test_every_library_that_is_imported_is_declared():
+    """In a developer's environment torch brings many libraries that a plain install lacks."""
+    project = tomllib.loads((ROOT.parent / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    declared = {re.split("[<>=]", line)[0] for line in project["dependencies"] + extras["torch"] + extras["shoreline"]}
+    providers = packages_distributions()
+    used = {name[0] for _, name in imports()} - sys.stdlib_module_names - {"geoship"}
+    assert not {name for name in used if not {each.lower().replace("_", "-") for each in providers[name]} & declared}
