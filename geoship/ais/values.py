@@ -83,6 +83,7 @@ def texts(column: pa.Array) -> list[str]:
 
 def _counted(count: Floats) -> Floats:
     """Unix time in any unit, or a spreadsheet's days. The years of AIS are few enough to tell them apart."""
+    count = count.clip(0, 1e19)
     guesses = [np.round((count - SPREADSHEET_EPOCH) * DAY_S, 3), *(count / 1000.0**power for power in range(4))]
     return np.select([(guess > 9e8) & (guess < 4e9) for guess in guesses], guesses, np.nan)
 
