@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass
 
+lazy import cv2
+
 from geoship.cards import Card
-from geoship.hulls import Hulls
+from geoship.hulls import Hulls, Image
 
 LONGEST_SHIP_M = 460.0
 FINEST_GSD_M = 0.2
@@ -34,3 +36,12 @@ def plan_passes(card: Card, width: int, height: int, gsd_m: float | None = None)
         Pass(shrink, 0 if shrink == shrinks[0] else 0.35 * card.longest_px, card.longest_px * slack)
         for shrink, slack in zip(shrinks, [1.0] * (len(shrinks) - 1) + [1.5], strict=True)
     ]
+
+
+def shrunk(image: Image, shrink: int) -> Image:
+    """The mean of each `shrink` x `shrink` square, with the last row and column repeated to fill the last squares."""
+    if shrink == 1:
+        return image
+    height, width = image.shape[:2]
+    whole = cv2.copyMakeBorder(image, 0, -height % shrink, 0, -width % shrink, cv2.BORDER_REPLICATE)
+    return cv2.resize(whole, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Protocol
 
-import cv2
-
 from geoship.cards import Card
 from geoship.errors import need_torch
 from geoship.hulls import Hulls, Image
 from geoship.merge import merge
 from geoship.models import Model
-from geoship.passes import plan_passes
+from geoship.passes import plan_passes, shrunk
 lazy from geoship.backends.openvino import OpenVinoDetector
 lazy from geoship.backends.torch import TorchDetector
 
@@ -48,12 +46,3 @@ def detect_image(detector: Detector, image: Image, min_score: float, gsd_m: floa
     for each in plan_passes(detector.card, width, height, gsd_m):
         found.append(each.keep(detector([shrunk(image, each.shrink)], min_score)[0]))
     return merge(Hulls.join(found))
-
-
-def shrunk(image: Image, shrink: int) -> Image:
-    """The mean of each `shrink` x `shrink` square, with the last row and column repeated to fill the last squares."""
-    if shrink == 1:
-        return image
-    height, width = image.shape[:2]
-    whole = cv2.copyMakeBorder(image, 0, -height % shrink, 0, -width % shrink, cv2.BORDER_REPLICATE)
-    return cv2.resize(whole, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)

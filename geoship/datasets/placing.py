@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 Shapes = NDArray[Any]
 Windows = NDArray[np.int64]
@@ -72,7 +74,7 @@ def split_by_place(
     """
     turned = shapely.transform(footprints, lambda lonlat: lonlat + np.array([360, 0]))
     one, other = shapely.STRtree(np.concatenate([footprints, turned])).query(footprints, "intersects") % len(ships)
-    places = _components(one, other, len(ships))
+    _, places = connected_components(coo_array((np.ones(len(one)), (one, other)), (len(ships),) * 2))
     weight, wanted = np.bincount(places, ships), val_share * ships.sum()
     in_val, slack = np.zeros(len(weight), bool), wanted / 4 + 0.5
     for place in rng.permutation(np.flatnonzero(weight)):
@@ -100,18 +102,3 @@ def _one_end(footprints: Shapes, ships: NDArray[np.integer], wanted: float) -> N
         cost = np.where(held > 0, np.abs(held - wanted) + crossed / 2, np.inf)
         cuts.append((cost.min(), rank <= cost.argmin()))
     return min(cuts, key=lambda cut: cut[0])[1]
-
-
-def _components(one: NDArray[np.intp], other: NDArray[np.intp], count: int) -> NDArray[np.intp]:
-    """A number for each group of linked items."""
-    parent = list(range(count))
-
-    def root(item: int) -> int:
-        while parent[item] != item:
-            parent[item] = parent[parent[item]]
-            item = parent[item]
-        return item
-
-    for first, second in zip(one.tolist(), other.tolist(), strict=True):
-        parent[root(first)] = root(second)
-    return np.unique([root(item) for item in range(count)], return_inverse=True)[1]

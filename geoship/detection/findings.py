@@ -10,10 +10,10 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio.features import shapes
 
-from geoship.backends import shrunk
 from geoship.detection.pixels import Piece
 from geoship.hulls import Floats, Hulls
 from geoship.merge import merge
+from geoship.passes import shrunk
 from geoship.scene import Scene
 from geoship.tiling import Tile
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from geoship.backends import shrunk
 from geoship.errors import GeoshipError, UnreadableError
 from geoship.hulls import Image
+from geoship.passes import shrunk
 from geoship.scene import Reader, Scene
 from geoship.tiling import Box
 

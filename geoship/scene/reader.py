@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from rasterio.windows import Window
 
 from geoship.hulls import Image
+from geoship.passes import shrunk
 from geoship.scene.description import Scene
 from geoship.scene.rasters import GDAL_ERRORS
 from geoship.scene.remote import is_remote
@@ -75,7 +76,7 @@ class Reader:
         rows, columns = (shrink * math.ceil(side / shrink) for side in _grouped(self.scene.block_shape, 8 * PIECE_PX))
         for part in _cut(Window(0, 0, window.width, window.height), rows, columns):
             pixels, mask, lost = self._read_working(_moved(part, window.col_off, window.row_off))
-            small = _shrunk(pixels, shrink)
+            small = shrunk(pixels, shrink)
             place = Window(part.col_off // shrink, part.row_off // shrink, *small.shape[1::-1]).toslices()
             rgb[place] = small
             if mask is not None:
@@ -181,8 +182,3 @@ def _stretched(window: Window, x: float, y: float) -> Window:
     (top, bottom), (left, right) = window.toranges()
     left, top = int((left - 1) * x), int((top - 1) * y)
     return Window(left, top, math.ceil((right + 1) * x) - left, math.ceil((bottom + 1) * y) - top)
-
-
-def _shrunk(pixels: Image, shrink: int) -> Image:
-    padded = np.pad(pixels, [(0, -side % shrink) for side in pixels.shape[:2]] + [(0, 0)], mode="edge")
-    return cv2.resize(padded, (padded.shape[1] // shrink, padded.shape[0] // shrink), interpolation=cv2.INTER_AREA)

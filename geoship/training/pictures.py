@@ -14,12 +14,12 @@ import shapely
 from dask.system import CPU_COUNT
 from rasterio.windows import Window, subdivide
 
-from geoship.backends import shrunk
 from geoship.datasets import Sample, read_dataset, read_image
 from geoship.datasets.images import image_size
 from geoship.datasets.threads import in_threads
 from geoship.errors import GeoshipError
 from geoship.hulls import Hulls, Image
+from geoship.passes import shrunk
 from geoship.scene import Reader, Scene, describe
 from geoship.training.pasting import cut_out, filled
 from geoship.training.recipe import Mark, Marks, Recipe
