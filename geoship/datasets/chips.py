@@ -74,7 +74,7 @@ class Cutter:
             return
         # From the top down, the only order that is quick in every format.
         in_order = windows[np.lexsort(windows.T[:2])].tolist()
-        with Reader(self.scene) as reader:
+        with Reader(self.scene, rows_kept=2 * self.scene.block_shape[0] + self.size) as reader:
             for left, top, right, bottom in Bar(in_order, self.scene.name, unit="chip"):
                 patch = reader.read(Window(left, top, right - left, bottom - top))
                 if patch.unreadable:

@@ -41,9 +41,9 @@ class Patch:
 class Reader:
     """Holds its own handles, for one thread at a time."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, rows_kept: int = 0) -> None:
         self.scene, self.recipe = scene, scene.recipe
-        self.stack = Stack(self.recipe.bands)
+        self.stack = Stack(self.recipe.bands, rows_kept)
         self.buffer = np.empty(0, self.stack.dtype)
         self.broken_row = math.inf
         """In a file that is decoded from the top, nothing below damage can be read."""

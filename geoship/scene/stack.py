@@ -18,7 +18,8 @@ from geoship.scene.rasters import open_raster, strictly
 from geoship.scene.remote import safe_source
 
 CACHE_BYTES = 2**24
-"""For each open stack. No block is wanted twice, and GDAL's default is 5% of the machine's memory."""
+"""For each open stack. Seldom is a block wanted twice, and GDAL's default is 5% of the machine's memory."""
+MOST_CACHE_BYTES = 2**29
 OPENCV_TYPES = ("uint8", "uint16", "int16", "float32")
 
 
@@ -32,9 +33,9 @@ class Band(NamedTuple):
 
 
 class Stack:
-    """Open files, for one thread at a time."""
+    """Open files, for one thread at a time. With `rows_kept`, the blocks of so many whole rows stay decoded."""
 
-    def __init__(self, bands: Sequence[Band]) -> None:
+    def __init__(self, bands: Sequence[Band], rows_kept: int = 0) -> None:
         self.runs = [(path, [band.number for band in run]) for path, run in groupby(bands, lambda band: band.path)]
         self.count = len(bands)
         self.files = {path: open_raster(path) for path in dict(self.runs)}
@@ -45,7 +46,9 @@ class Stack:
                 raise GeoshipError(f"{safe_source(path)}: it has no band {number}. Correct the item that lists one.")
         dtype = self.first.dtypes[bands[0].number - 1]
         self.dtype = np.dtype(dtype if dtype in OPENCV_TYPES else "float32")
-        _CACHE.resize(+1)
+        row_bytes = sum(file.width * file.count for file in self.files.values()) * np.dtype(dtype).itemsize
+        self._cache_bytes = min(CACHE_BYTES + rows_kept * row_bytes, MOST_CACHE_BYTES)
+        _CACHE.resize(self._cache_bytes)
 
     @property
     def first(self) -> DatasetReader:
@@ -62,7 +65,7 @@ class Stack:
         with strictly():
             for file in self.files.values():
                 file.close()
-        _CACHE.resize(-1)
+        _CACHE.resize(-self._cache_bytes)
 
     def read(self, window: Window, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """An `out` that is smaller than the window is filled from overviews."""
@@ -86,15 +89,15 @@ class _Cache:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.stacks = self.usual = 0
+        self.size = self.usual = 0
 
     def resize(self, change: int) -> None:
         with self.lock:
-            if not self.stacks:
+            if not self.size:
                 self.usual = get_gdal_config("GDAL_CACHEMAX")
-            self.stacks += change
+            self.size += change
             if "GDAL_CACHEMAX" not in os.environ:
-                set_gdal_config("GDAL_CACHEMAX", self.stacks * CACHE_BYTES or self.usual)
+                set_gdal_config("GDAL_CACHEMAX", self.size or self.usual)
 
 
 _CACHE = _Cache()
