@@ -19,6 +19,8 @@ PIXEL_SPREAD = 64.0
 """Pixels are divided by this and not centred, so that padding is nodata and bytes can go straight in."""
 BOX_CHANNELS = {"hulls": 6, "anchors": 5}
 UNIT_PX = (20.0, 6.0)
+KEEL_PX = 3.0
+"""The width of the strip along a hull in which another cell's centre is taken to be of the same ship."""
 
 
 class Cells(NamedTuple):
@@ -46,13 +48,20 @@ def unsplit(design: Architecture, output: Any) -> Any:
     return parts.reshape(images, rows * split, columns * split, -1)
 
 
-def peaks(logits: Any, among: Any) -> Any:
-    """Narrows a mask, in place. A peak need only beat four neighbours, so boats side by side each keep theirs."""
-    among[:, 1:] &= logits[:, 1:] >= logits[:, :-1]
-    among[:, :-1] &= logits[:, :-1] >= logits[:, 1:]
-    among[:, :, 1:] &= logits[:, :, 1:] >= logits[:, :, :-1]
-    among[:, :, :-1] &= logits[:, :, :-1] >= logits[:, :, 1:]
-    return among
+def distinct(output: Any, image: Any, row: Any, column: Any, stride: int, xp: Any = np) -> Any:
+    """Which of some cells of the `hulls` head are no repeats: their centre is on no better neighbour's keel.
+
+    To keep only the peaks would lose every other boat in a marina, where each cell has one of its own.
+    """
+    around = xp.arange(9, device=output.device)
+    rows = (row[..., None] + around // 3 - 1).clip(0, output.shape[1] - 1)
+    columns = (column[..., None] + around % 3 - 1).clip(0, output.shape[2] - 1)
+    near = output[image[..., None], rows, columns]
+    logits, x, y = xp.amax(near[..., 6:], -1), (columns + near[..., 0]) * stride, (rows + near[..., 1]) * stride
+    x, y, angle = x - x[..., 4:5], y - y[..., 4:5], xp.atan2(near[..., 5], near[..., 4]) / 2
+    along, across = x * xp.cos(angle) + y * xp.sin(angle), y * xp.cos(angle) - x * xp.sin(angle)
+    length = xp.exp(near[..., 2].clip(-4, 4)) * UNIT_PX[0]
+    return ~((logits > logits[..., 4:5]) & (2 * abs(along) < length) & (2 * abs(across) < KEEL_PX)).any(-1)
 
 
 def pick(design: Architecture, output: Any, min_score: float, xp: Any = np) -> tuple[Any, ...]:
@@ -62,8 +71,10 @@ def pick(design: Architecture, output: Any, min_score: float, xp: Any = np) -> t
     box = BOX_CHANNELS[design.head]
     logits = xp.amax(output[..., box:], -1) if design.head == "hulls" else output[..., box - 1]
     floor = min(max(min_score, 1e-6), 1 - 1e-6)
-    wanted = logits >= float(np.log(floor / (1 - floor)))
-    where = xp.where(peaks(logits, wanted) if design.head == "hulls" else wanted)
+    where = xp.where(logits >= float(np.log(floor / (1 - floor))))
+    if design.head == "hulls":
+        kept = distinct(output[:, :, :, 0], *where[:3], design.finest_cell_px, xp)
+        where = tuple(each[kept] for each in where)
     return (*where, output[where])
 
 

@@ -7,11 +7,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from geoship import looks
-from geoship.heads import UNIT_PX, peaks
+from geoship.heads import UNIT_PX, distinct
 from geoship.training.objectives import Targets, coarser, misfit, trusted, turned
 
 LOOKS_EACH = 20
 """For each sample."""
+CELLS_EACH = 400
+"""To choose them from. Most cells only repeat a neighbour."""
 LIKELY = 0.12
 
 
@@ -26,12 +28,15 @@ class Candidates(NamedTuple):
 
 @torch.no_grad()
 def propose(cells: Tensor, targets: Targets, stride: int, generator: torch.Generator) -> Candidates:
-    """The likeliest peaks, shaken, because the first look places ships that it has learnt better than new ones."""
+    """The likeliest hulls, shaken, because the first look places ships that it has learnt better than new ones."""
     logits, columns = cells[..., 6:].amax(3), cells.shape[2]
-    # All likely peaks get the same chance, or a marina would show only its plainest boats.
+    # All likely cells get the same chance, or a marina would show only its plainest boats.
     chance = (logits.sigmoid() / LIKELY).clamp(max=1).square() * coarser(targets.weight, stride)
     luck = torch.empty_like(chance).exponential_(generator=generator)
-    place = torch.where(peaks(logits, chance > 0), chance / luck, 0).flatten(1).topk(LOOKS_EACH).indices
+    luck, place = (chance / luck).flatten(1).topk(min(CELLS_EACH, logits[0].numel()))
+    image = torch.arange(len(cells), device=cells.device)[:, None]
+    luck *= distinct(cells, image, place // columns, place % columns, stride, torch)
+    place = place.gather(1, luck.topk(LOOKS_EACH).indices)
     values = cells.flatten(1, 2).take_along_dim(place[..., None], 1)
     shake = torch.randn((*place.shape, 4), generator=generator, device=logits.device)
     length = (values[..., 2].clamp(-2, 2) + 0.1 * shake[..., 2]).exp() * UNIT_PX[0]
