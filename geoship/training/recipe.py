@@ -48,6 +48,8 @@ class Augment(Settings, frozen=True, kw_only=True):
     """On top of flips and quarter turns, so 45 is any angle."""
     turns: bool = True
     """False for pictures that have an up, such as a shore camera's."""
+    tiled: Share = 0.0
+    """How often a picture that is smaller than its crop is set among its mirror images, rather than in nodata."""
     hue: Share = 0.04
     saturation: Share = 0.5
     tone: Share = 0.45

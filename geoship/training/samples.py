@@ -43,6 +43,13 @@ class Crop(NamedTuple):
     """Left, top, right and bottom, in the sample."""
     matrix: Floats
     """From the picture's pixels to the sample's."""
+    tiled: bool = False
+    """Whether mirror images of the picture lie around it, rather than nodata."""
+
+    @property
+    def shrink(self) -> int:
+        """The picture is shrunk by this before it is warped, which alone would alias."""
+        return int(2 ** max(0, math.ceil(math.log2(0.6 / self.spot.zoom))))
 
 
 @dataclass
@@ -91,7 +98,13 @@ class Sampler:
     def _choose(self, room: int, false_alarms: Sequence[Spot], rng: Generator) -> tuple[Spot, float]:
         """A spot, and the length in the sample of the ship there."""
         if rng.random() < self.recipe.mined * min(len(false_alarms) / FALSE_ALARMS_EACH, 1):
-            return false_alarms[int(rng.integers(len(false_alarms)))], 0
+            spot = false_alarms[int(rng.integers(len(false_alarms)))]
+            picture = self.pictures.of_source[spot.source][spot.picture]
+            # It may have been in a mirror image.
+            x, y = (
+                abs(math.remainder(at, 2 * side)) for at, side in ((spot.x, picture.width), (spot.y, picture.height))
+            )
+            return spot._replace(x=x, y=y), 0
         number = _weighted(self._sources, rng)
         source, card = self.pictures.sources[number], self.recipe.card
         zoom = card.chip_scale * math.exp(rng.uniform(*np.log(sorted(source.zoom))))
@@ -124,17 +137,19 @@ class Sampler:
         at = np.array([spot.x, spot.y])
         middle = (at + rng.uniform(-slack, slack, 2)).clip(half, (picture.width, picture.height) - half)
         middle = middle.clip(at - slack, at + slack)
-        return Crop(spot, box, np.column_stack([linear, box[:2] + room / 2 - linear @ middle]))
+        # A small picture set in black would tell the network which data set it is from.
+        small = min(picture.width, picture.height) * spot.zoom < room.max()
+        tiled = bool(small and augment.tiled and rng.random() < augment.tiled)
+        return Crop(spot, box, np.column_stack([linear, box[:2] + room / 2 - linear @ middle]), tiled)
 
     def _paint(self, crop: Crop, ships: Floats, rng: Generator) -> Image:
-        spot, (left, top, right, bottom), matrix = crop
-        augment, shape = self.recipe.augment, (right - left, bottom - top)
-        shrink = 2 ** max(0, math.ceil(math.log2(0.6 / spot.zoom)))
+        spot, (left, top, right, bottom), matrix, tiled = crop
+        augment, shape, shrink = self.recipe.augment, (right - left, bottom - top), crop.shrink
         source = self.pictures.pixels(self.pictures.of_source[spot.source][spot.picture], shrink)
         # OpenCV counts from the middle of a pixel, and hulls from its corner.
         linear = matrix[:, :2] * shrink
         warp = np.column_stack([linear, matrix[:, 2] - (left, top) + linear.sum(axis=1) / 2 - 0.5])
-        pixels = cv2.warpAffine(source, warp, shape, flags=cv2.INTER_LINEAR)
+        pixels = cv2.warpAffine(source, warp, shape, borderMode=cv2.BORDER_REFLECT if tiled else cv2.BORDER_CONSTANT)
         valid = cv2.bitwise_not(cv2.inRange(pixels, (0, 0, 0), (0, 0, 0)))
         if rng.random() < augment.cloud:
             pixels = colours.add_clouds(pixels, ships, rng)
@@ -143,11 +158,14 @@ class Sampler:
 
     def _label(self, crop: Crop, unlabelled: Floats) -> Floats:
         """The ships that the crop shows well. Those that it cuts or makes too small are marked in `unlabelled`."""
-        spot, box, matrix = crop
+        spot, box, matrix, tiled = crop
+        picture = self.pictures.of_source[spot.source][spot.picture]
         unlabelled[:] = self.pictures.sources[spot.source].labelled_from_px * spot.zoom
-        rows = self._labels[self.pictures.of_source[spot.source][spot.picture]]
+        rows = self._labels[picture]
         if not len(rows):
             return rows
+        if tiled:
+            rows = _mirror_images(rows, crop, np.ceil([picture.width / crop.shrink, picture.height / crop.shrink]))
         centres = rows[:, :2] @ matrix[:, :2].T + matrix[:, 2]
         inset = np.minimum(centres - box[:2], box[2:] - centres)
         length = rows[:, 2:4].max(axis=1) * spot.zoom
@@ -168,7 +186,7 @@ def spots_at(crops: Sequence[Crop], x: float, y: float) -> list[Spot]:
     """The place in the training data that a pixel of a sample shows. None at the joins of a mosaic."""
     return [
         Spot._make([*spot[:2], *(cv2.invertAffineTransform(matrix) @ (x, y, 1)).tolist(), spot.zoom])
-        for spot, (left, top, right, bottom), matrix in crops
+        for spot, (left, top, right, bottom), matrix, _ in crops
         if left + 8 <= x < right - 8 and top + 8 <= y < bottom - 8
     ]
 
@@ -179,6 +197,20 @@ def _rows(picture: Picture, exactness: float) -> Floats:
     label = np.where(np.arange(len(hulls)) < len(picture.ships), hulls.label, -1)
     box = hulls.centres, hulls.length, hulls.beam, np.nan_to_num(hulls.angle)
     return np.column_stack([*box, hulls.oriented, label, np.full(len(hulls), exactness)])
+
+
+def _mirror_images(rows: Floats, crop: Crop, shrunken_size: Floats) -> Floats:
+    """A picture's labels, in each of its mirror images that a crop reaches."""
+    size, corners = shrunken_size * crop.shrink, list(product(crop.box[::2], crop.box[1::2], [1]))
+    reached = (corners @ cv2.invertAffineTransform(crop.matrix).T // size).astype(int)
+    places = np.array(list(product(*(range(min(each), max(each) + 1) for each in reached.T))))[:, None]
+    envelopes = Hulls.of(rows[:, :5]).envelopes()
+    signs, rows = 1 - 2 * (places % 2), np.tile(rows, (len(places), 1, 1))
+    # A ship at the edge runs into its own image, and is then neither one ship nor two.
+    rows[:, (envelopes[:, :2] < 1).any(axis=1) | (envelopes[:, 2:] > size - crop.shrink).any(axis=1), 6] = -1
+    rows[..., :2] = (places + places % 2) * size + signs * rows[..., :2]
+    rows[..., 4] *= signs.prod(axis=2)
+    return np.concatenate(rows)
 
 
 def _inside(picture: Picture) -> NDArray[np.intp]:

@@ -11,16 +11,16 @@ from geoship.training.recipe import Augment, Marks, Recipe, Source
 from geoship.training.samples import Sampler, spots_at
 
 
-def sampler(data, recipe, mosaic, zoom):
-    augment = Augment(mosaic=mosaic, hue=0, saturation=0, tone=0, fog=0, wear=0)
+def sampler(data, recipe, mosaic, zoom, tiled=0):
+    augment = Augment(mosaic=mosaic, tiled=tiled, hue=0, saturation=0, tone=0, fog=0, wear=0)
     settings = read_yaml(recipe(augment=augment, size=192, sources=(Source(zoom=zoom),)), Recipe)
     return Sampler(Pictures(data, settings), settings)
 
 
 @pytest.mark.parametrize("zoom", [(0.4, 0.55), (0.8, 1.6)])
-@pytest.mark.parametrize(("mosaic", "crops"), [((0, 0), 1), ((1, 0), 4), ((0, 1), 9)])
-def test_labels_follow_their_ships_through_every_flip_turn_and_zoom(data, recipe, mosaic, crops, zoom):
-    source, errors = sampler(data, recipe, mosaic, zoom), []
+@pytest.mark.parametrize(("mosaic", "crops", "tiled"), [((0, 0), 1, 0), ((1, 0), 4, 0), ((0, 1), 9, 0), ((0, 0), 1, 1)])
+def test_labels_follow_their_ships_through_every_flip_turn_and_zoom(data, recipe, mosaic, crops, tiled, zoom):
+    source, errors = sampler(data, recipe, mosaic, zoom, tiled), []
     for seed in range(12):
         sample = source.draw(np.random.default_rng(seed))
         assert len(sample.crops) == crops
@@ -39,6 +39,15 @@ def test_labels_follow_their_ships_through_every_flip_turn_and_zoom(data, recipe
                 ]
             )
     assert (np.median(np.abs(errors), axis=0) < (0.25, 0.25, 0.1, 0.15)).all()
+
+
+def test_no_mirror_image_of_a_ship_is_taught_as_background(data, recipe):
+    for seed in range(8):
+        sample = sampler(data, recipe, (0, 0), (0.5, 1), tiled=1).draw(np.random.default_rng(seed))
+        known = cv2.resize(np.isinf(sample.unlabelled).astype(np.uint8), (192, 192), interpolation=cv2.INTER_NEAREST)
+        cv2.fillPoly(known, Hulls.of(sample.ships[:, :5]).corners().astype(np.int32), 1)
+        assert len(sample.ships) > 4 and sample.pixels.any(axis=2).all()
+        assert cv2.dilate(known, np.ones((5, 5), np.uint8))[sample.pixels[..., 0] > 130].all()
 
 
 def test_a_false_alarm_is_traced_back_to_its_picture(data, recipe):
