@@ -1,5 +1,6 @@
 """How wrong a batch's outputs are, for each kind of head."""
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -71,7 +72,7 @@ def _judge_hulls(output: Tensor, targets: Targets, stride: int) -> Verdict:
     focal = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none") * (score - wanted).square()
     total = share.sum().clamp(min=images)
 
-    owns = (height > 0.25) & (height >= highest.flatten()[place])
+    owns = torch.where((height > 0.25) & (height >= highest.flatten()[place]))
     ship, slot, place, height = ship[owns], slot[owns], place[owns], height[owns]
     placing, _ = misfit(output.reshape(-1, output.shape[3])[place], offset[ship, slot], ships[ship], stride)
     return Verdict(
@@ -85,7 +86,7 @@ def misfit(values: Tensor, offset: Tensor, ships: Tensor, stride: int) -> tuple[
     """The loss, and about the IoU. An upright label judges a hull's envelope, and an oriented one the hull itself."""
     frame, true_size = ships[:, 4], ships[:, 2:4].clamp(min=1)
     centre = offset + turned(values[:, :2] * stride, frame)
-    size = values[:, 2:4].clamp(-4, 4).exp() * values.new_tensor(UNIT_PX)
+    size = values[:, 2:4].clamp(-4, 4).exp() * _constant(UNIT_PX, values.device)
     doubled = turned(values[:, 4:6], 2 * frame)
     norm = (doubled.square().sum(1) + 1e-4).sqrt()
     cos, sin = (((1 + sign * doubled[:, 0] / norm) / 2 + 1e-3).sqrt() for sign in (1, -1))
@@ -97,7 +98,7 @@ def misfit(values: Tensor, offset: Tensor, ships: Tensor, stride: int) -> tuple[
     pointing = ((doubled[:, 0] - 1).abs() + doubled[:, 1].abs()) * slender
     # Left to envelopes alone, a hull could grow as wide as it is long and never turn.
     stubby = (size[:, 1] / size[:, 0] - 0.75).relu() + 0.2 * (norm - 1).abs()
-    sizing = (found[:, 2:] / true_size).log().abs() @ values.new_tensor([0.4, 0.2])
+    sizing = (found[:, 2:] / true_size).log().abs() @ _constant((0.4, 0.2), values.device)
     loss = ships[:, 7] * (1 - iou + sizing) + distance + torch.where(oriented, 0.5 * pointing, 0.5 * stubby)
     return loss, iou * torch.where(oriented, 1 - sin * slender, 1)
 
@@ -105,7 +106,7 @@ def misfit(values: Tensor, offset: Tensor, ships: Tensor, stride: int) -> tuple[
 def _judge_anchors(output: Tensor, targets: Targets, recipe: Recipe, level: int) -> Verdict:
     """The papers' loss: a ship is matched in its cell and the two nearest, to each anchor of about its size."""
     design, ships = recipe.card.architecture, targets.ships
-    stride, every = design.strides[level], output.new_tensor(design.anchors)
+    stride, every = design.strides[level], _constant(design.anchors, output.device)
     output = output.unflatten(3, (3, -1))
     cos, sin = ships[:, 4:5].cos().abs(), ships[:, 4:5].sin().abs()
     size = (ships[:, 2:4] * cos + ships[:, 2:4].flip(1) * sin).clamp(min=1)
@@ -115,8 +116,8 @@ def _judge_anchors(output: Tensor, targets: Targets, recipe: Recipe, level: int)
 
     centre = ships[ship, :2] / stride
     side = torch.where(centre % 1 < 0.5, -1, 1)
-    cell = torch.cat([centre.long() + side * side.new_tensor(step) for step in ((0, 0), (1, 0), (0, 1))])
-    on_map = (cell >= 0).all(1) & (cell[:, 0] < output.shape[2]) & (cell[:, 1] < output.shape[1])
+    cell = (centre.long() + side * _constant(((0, 0), (1, 0), (0, 1)), side.device)[:, None]).flatten(0, 1)
+    on_map = torch.where((cell >= 0).all(1) & (cell[:, 0] < output.shape[2]) & (cell[:, 1] < output.shape[1]))
     ship, anchor, cell = ship.repeat(3)[on_map], anchor.repeat(3)[on_map], cell[on_map]
     where = targets.image[ship], cell[:, 1], cell[:, 0], anchor
     values, anchors = output[where], every[3 * level : 3 * level + 3]
@@ -141,6 +142,12 @@ def _judge_anchors(output: Tensor, targets: Targets, recipe: Recipe, level: int)
     return Verdict(
         finding / total, 2 * (placing * ships[ship, 7]).sum() / total, logits.detach().amax(3).sigmoid() * empty
     )
+
+
+@cache
+def _constant(values: tuple[object, ...], device: torch.device) -> Tensor:
+    """Each copy to a GPU waits for all the work before it."""
+    return torch.tensor(values, device=device)
 
 
 def trusted(unlabelled: Tensor, stride: int, lengths: Tensor) -> Tensor:
