@@ -21,15 +21,15 @@ training: >-
   last by recipe.yaml. No val image was trained on, but they chose the checkpoint and the threshold.
 figures:
   Sentinel-2 anchorages, 74 ships: F1 0.99, and 0.99 in fog; median errors of 5 m in length and 1 degree in axis
-  Sentinel-2 ports, 72 ships: F1 0.66 (precision 0.71, recall 0.61), and 0.57 in fog
-  Planet at 3 m, 39 boats: precision 0.82, recall 0.59
+  Sentinel-2 ports, 72 ships: F1 0.67 (precision 0.71, recall 0.62), and 0.54 in fog
+  Planet at 3 m, 39 boats: precision 0.83, recall 0.62
   MASATI, 30% in fog: AP50 0.63
-  Google Earth: AP50 0.59
-  VHRShips: AP50 0.65
-  iSAID: AP50 0.78
-  empty chips: 16 false ships for each 100
-  enlarged 2x and 4x: 95% and 96% of naval ships kept; 84% and 80% of VHRShips
-  smallest label found: 67 m at 10 m, 21 m at 3 m; in iSAID's marinas 59% of boats of 12 to 20 px, and 9% of 8 to 12 px
+  Google Earth: AP50 0.68
+  VHRShips: AP50 0.68
+  iSAID: AP50 0.80
+  empty chips: 17 false ships for each 100
+  enlarged 2x and 4x: 95% and 93% of naval ships kept; 84% and 80% of VHRShips
+  smallest label found: 67 m at 10 m, 21 m at 3 m; in iSAID's marinas 62% of boats of 12 to 20 px, and 9% of 8 to 12 px
 limits:
   - It misses many ships that are rafted together, moored stern to a quay, or under container cranes.
   - Surf, whitecaps, sandbanks, islets, piers and parked lorries raise false alarms.

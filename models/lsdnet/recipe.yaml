@@ -12,13 +12,14 @@ card:
     - "Model-labelled as empty: Airbus Ship Detection Challenge (Kaggle's rules); NWPU-RESISC45 (Cheng, Han and Lu); RSSCN7 (Zou et al.); EuroSAT (Helber et al., MIT); Planet."
   terms: For research and non-commercial use only, as several of the data sets are.
 size: 192
-batch: 16
+batch: 24
 rate: 0.003
 decay: 0.1
 mined: 0.1
-augment: {mosaic: [0.65, 0.3], rotation_deg: 4, tone: 0.3, fog: 0.4, wear: 0.05}
+epochs: 14
+augment: {mosaic: [0.65, 0.3], rotation_deg: 2, tiled: 0.75, tone: 0.3, fog: 0.4, wear: 0.05}
 sources:
   - {data: chips/masati/data.yaml, share: 86, zoom: [0.7, 1.35], on_ship: 0.8}
-  - {data: chips/google-earth/data.yaml, share: 4, zoom: [0.25, 0.8], on_ship: 0.9}
-  - {data: chips/vhrships/data.yaml, share: 6, zoom: [0.25, 0.8], on_ship: 0.9}
+  - {data: chips/google-earth/data.yaml, share: 4, zoom: [0.25, 0.8], on_ship: 0.9, exactness: 0.5}
+  - {data: chips/vhrships/data.yaml, share: 6, zoom: [0.25, 0.8], on_ship: 0.9, exactness: 0.5}
   - {data: chips/negatives/data.yaml, share: 4, zoom: [0.5, 1.0]}

@@ -8,7 +8,7 @@ from geoship.passes import plan_passes
 
 def test_the_cards_credit_the_data_and_state_the_terms(run):
     result = run("models")
-    assert "general" in bundled_names()
+    assert bundled_names() == ["general", "lmsd-net", "lsdnet"]
     for name in bundled_names():
         card = load_model(name).card
         assert card.name == name and card.figures and card.credits and "non-commercial" in card.terms
