@@ -73,7 +73,8 @@ def pick(design: Architecture, output: Any, min_score: float, xp: Any = np) -> t
     floor = min(max(min_score, 1e-6), 1 - 1e-6)
     where = xp.where(logits >= float(np.log(floor / (1 - floor))))
     if design.head == "hulls":
-        kept = distinct(output[:, :, :, 0], *where[:3], design.finest_cell_px, xp)
+        image, row, column, _ = where
+        kept = distinct(output[:, :, :, 0], image, row, column, design.finest_cell_px, xp)
         where = tuple(each[kept] for each in where)
     return (*where, output[where])
 
