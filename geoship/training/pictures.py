@@ -116,7 +116,7 @@ class Pictures:
 
 
 def _paths(data: Path, patterns: tuple[str, ...]) -> list[Path]:
-    return [path for pattern in patterns for path in sorted(data.glob(pattern))]
+    return [path for pattern in patterns for path in sorted(data.glob(pattern)) if path.is_file()]
 
 
 def _between_ends(marks: tuple[Mark, ...]) -> Hulls:

@@ -8,6 +8,7 @@ from geoship.cards import Card, Positive, Settings, Share
 
 Count = Annotated[int, Meta(ge=1, le=100_000)]
 Coordinate = Annotated[float, Meta(ge=-1e6, le=1e6)]
+Zoom = Annotated[float, Meta(ge=0.001, le=1000)]
 Mark = tuple[Coordinate, Coordinate, Coordinate, Coordinate, Positive]
 
 
@@ -21,10 +22,10 @@ class Source(Settings, frozen=True, kw_only=True):
     empty: tuple[str, ...] = ()
     """Or patterns of images that hold no ship, other than those in the recipe's `marked`."""
     share: Positive = 1.0
-    zoom: tuple[Positive, Positive] = (0.7, 1.4)
+    zoom: tuple[Zoom, Zoom] = (0.7, 1.4)
     on_ship: Share = 0.6
     """How often a crop is placed on a ship."""
-    labelled_from_px: float = 0.0
+    labelled_from_px: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
     """Shorter boats may lack a label, so finding one is hardly punished."""
     exactness: Share = 1.0
     """How much the labels' sizes count. Lower it where boxes are loose or take in the wake."""

@@ -73,3 +73,13 @@ def test_a_recipe_marks_ships_and_doubtful_places_in_an_image_with_no_labels(dat
         assert np.concatenate([hulls.x, hulls.y, hulls.length, hulls.beam, hulls.angle]) == pytest.approx(expected)
     with pytest.raises(GeoshipError, match=r"no source has 2\.png"):
         Pictures(data.parent, read_yaml(recipe(sources=sources, marked={"2.png": marks}), Recipe))
+
+
+def test_a_pattern_that_also_matches_a_folder_takes_only_the_images(data, recipe):
+    assert len(Pictures(data.parent, read_yaml(recipe(sources=(Source(empty=("images/**",)),)), Recipe)).all) == 4
+
+
+@pytest.mark.parametrize("source", [Source(zoom=(1e-308, 1)), Source(labelled_from_px=1e308)])
+def test_an_absurd_scale_in_a_recipe_is_refused(recipe, source):
+    with pytest.raises(GeoshipError, match=r"not a valid recipe.*sources"):
+        read_yaml(recipe(sources=(source,)), Recipe)
