@@ -1,7 +1,7 @@
 """Ships on the map, and the files that hold them."""
 
-from geoship.output.exports import read_layer, to_frame
-from geoship.output.opening import check_writable, open_output
+from geoship.output.exports import to_frame
+from geoship.output.opening import check_writable, open_output, read_layer
 from geoship.output.results import Output
 from geoship.output.schema import SceneRecord, Ships, no_ships
 from geoship.output.ships import footprint_of, ship_table

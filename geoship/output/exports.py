@@ -18,8 +18,7 @@ lazy from pyarrow.parquet import ParquetWriter
 from geoship.errors import GeoshipError
 from geoship.output.geopackage import LONLAT, GeoPackage, shapes_of
 from geoship.output.globe import cut_at_180
-from geoship.output.schema import SCENES, SHIPS, UNSEEN, Layer, Row, Ships
-lazy from geoship.output.opening import open_result
+from geoship.output.schema import SHIPS, Layer, Row, Ships
 
 BATCH = 20_000
 PIXEL_NOTE = '"crs": null, "description": "in pixel coordinates", '
@@ -31,18 +30,7 @@ def to_frame(ships: Ships, *, georeferenced: bool | None = None) -> GeoDataFrame
     """In EPSG:4326, or with no CRS when in pixels. Say `georeferenced` if there may be no ships to tell it by."""
     if georeferenced is None:
         georeferenced = bool((ships["lon"] == ships["lon"]).all())
-    return _frame(SHIPS, ships, georeferenced)
-
-
-def read_layer(path: str | Path, layer: str = "ships") -> GeoDataFrame:
-    """A layer of a result's GeoPackage, with the analyst's columns too."""
-    known = {known.name: known for known in (SHIPS, SCENES, UNSEEN)}
-    with open_result(path) as file:
-        if layer not in known or not file.has(layer):
-            raise GeoshipError(f"{path}: geoship wrote no layer `{layer}` in it. Ask for `ships` or `scenes`.")
-        rows = file.select(known[layer])
-        columns = {key: [row[key] for row in rows] for key in file.columns(known[layer]).values() if key != "fid"}
-        return _frame(known[layer], columns | {"geometry": shapes_of(rows)}, file.srs(SHIPS) == LONLAT)
+    return layer_frame(SHIPS, ships, georeferenced)
 
 
 def export(geopackage: Path, path: Path) -> None:
@@ -64,7 +52,7 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _frame(layer: Layer, columns: dict[str, Any], georeferenced: bool) -> GeoDataFrame:
+def layer_frame(layer: Layer, columns: dict[str, Any], georeferenced: bool) -> GeoDataFrame:
     frame = pandas.DataFrame({name: values for name, values in columns.items() if name != "geometry"}, dtype=object)
     for name in layer.columns.keys() & columns.keys():
         if layer.columns[name] == "DATETIME":

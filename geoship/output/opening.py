@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+lazy from geopandas import GeoDataFrame
+
 from geoship.errors import GeoshipError
-from geoship.output.exports import WRITERS, export
-from geoship.output.geopackage import GeoPackage
+from geoship.output.exports import WRITERS, export, layer_frame
+from geoship.output.geopackage import LONLAT, GeoPackage, shapes_of
 from geoship.output.layout import check_layout, remove
 from geoship.output.results import Output
-from geoship.output.schema import SCENES, SHIPS
+from geoship.output.schema import SCENES, SHIPS, UNSEEN
 
 log = logging.getLogger("geoship")
 
@@ -56,6 +58,17 @@ def open_result(path: str | Path) -> Iterator[GeoPackage]:
                 f"{path}: it has no `ships` and `scenes`. Give a GeoPackage that `geoship detect` wrote."
             )
         yield file
+
+
+def read_layer(path: str | Path, layer: str = "ships") -> GeoDataFrame:
+    """A layer of a result's GeoPackage, with the analyst's columns too."""
+    known = {known.name: known for known in (SHIPS, SCENES, UNSEEN)}
+    with open_result(path) as file:
+        if layer not in known or not file.has(layer):
+            raise GeoshipError(f"{path}: geoship wrote no layer `{layer}` in it. Ask for `ships` or `scenes`.")
+        rows = file.select(known[layer])
+        columns = {key: [row[key] for row in rows] for key in file.columns(known[layer]).values() if key != "fid"}
+        return layer_frame(known[layer], columns | {"geometry": shapes_of(rows)}, file.srs(SHIPS) == LONLAT)
 
 
 def check_writable(path: Path) -> None:

@@ -16,6 +16,7 @@ from rasterio.windows import Window, subdivide
 
 from geoship.datasets import Sample, read_dataset, read_image
 from geoship.datasets.images import image_size
+from geoship.datasets.shapes import is_upright
 from geoship.datasets.threads import in_threads
 from geoship.errors import GeoshipError
 from geoship.hulls import Hulls, Image
@@ -116,7 +117,7 @@ class Pictures:
 
 
 def _paths(data: Path, patterns: tuple[str, ...]) -> list[Path]:
-    return [path for pattern in patterns for path in sorted(data.glob(pattern)) if path.is_file()]
+    return [path for pattern in patterns for path in sorted(data.glob(pattern)) if not path.is_dir()]
 
 
 def _between_ends(marks: tuple[Mark, ...]) -> Hulls:
@@ -143,8 +144,7 @@ def _cut(path: Path, ships: Hulls, doubtful: Hulls) -> Iterator[Picture]:
 def _hulls(scene: Scene, path: Path) -> Hulls:
     if not path.exists():
         return Hulls.of()
-    shapes = scene.pixel_shapes(path).geometry.to_numpy()
-    upright = shapely.area(shapes) > 0.999 * shapely.area(shapely.envelope(shapes))
-    if upright.all():
-        return Hulls.from_envelopes(shapely.bounds(shapes))
-    return Hulls.from_outlines(map(shapely.get_coordinates, shapes))
+    shapes = scene.pixel_shapes(path)
+    if is_upright(shapes).all():
+        return Hulls.from_envelopes(shapes.bounds)
+    return Hulls.from_outlines(map(shapely.get_coordinates, shapes.geometry))

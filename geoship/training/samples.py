@@ -19,7 +19,10 @@ from geoship.training.recipe import Recipe
 MASK_STRIDE = 4
 CROWD = 3
 SHORTEST_PX = 3.0
-"""A ship shrunk below this is neither asked for nor held against the network."""
+"""A ship shrunk below this is not asked for, and hardly held against the network."""
+COARSE = 0.3
+"""How often a crop that is not on a ship is shrunk as by a coarser pass, where a pier has the size of a boat."""
+SMALLEST_PICTURE_PX = 48
 OVERSIZE = 1.3, 1.6
 """In units of the card's `longest_px`: longer ships are left to a coarser pass, and still longer ones are background,
 so that a hatch or a bridge is not taken for a boat."""
@@ -36,6 +39,11 @@ class Spot(NamedTuple):
     y: float
     zoom: float
 
+    @property
+    def shrink(self) -> int:
+        """The picture is shrunk by this before it is warped, which alone would alias."""
+        return int(2 ** max(0, math.ceil(math.log2(0.6 / self.zoom))))
+
 
 class Crop(NamedTuple):
     spot: Spot
@@ -43,13 +51,8 @@ class Crop(NamedTuple):
     """Left, top, right and bottom, in the sample."""
     matrix: Floats
     """From the picture's pixels to the sample's."""
-    tiled: bool = False
-    """Whether mirror images of the picture lie around it, rather than nodata."""
-
-    @property
-    def shrink(self) -> int:
-        """The picture is shrunk by this before it is warped, which alone would alias."""
-        return int(2 ** max(0, math.ceil(math.log2(0.6 / self.spot.zoom))))
+    tile: tuple[int, ...]
+    """The picture's width and height, if its mirror images lie around it. Empty if nodata does."""
 
 
 @dataclass
@@ -98,13 +101,7 @@ class Sampler:
     def _choose(self, room: int, false_alarms: Sequence[Spot], rng: Generator) -> tuple[Spot, float]:
         """A spot, and the length in the sample of the ship there."""
         if rng.random() < self.recipe.mined * min(len(false_alarms) / FALSE_ALARMS_EACH, 1):
-            spot = false_alarms[int(rng.integers(len(false_alarms)))]
-            picture = self.pictures.of_source[spot.source][spot.picture]
-            # It may have been in a mirror image.
-            x, y = (
-                abs(math.remainder(at, 2 * side)) for at, side in ((spot.x, picture.width), (spot.y, picture.height))
-            )
-            return spot._replace(x=x, y=y), 0
+            return false_alarms[int(rng.integers(len(false_alarms)))], 0
         number = _weighted(self._sources, rng)
         source, card = self.pictures.sources[number], self.recipe.card
         zoom = card.chip_scale * math.exp(rng.uniform(*np.log(sorted(source.zoom))))
@@ -112,6 +109,9 @@ class Sampler:
         index = _weighted((self._ships if on_ship else self._areas)[number], rng)
         picture = self.pictures.of_source[number][index]
         if not on_ship:
+            if rng.random() < COARSE:
+                least = min(zoom, SMALLEST_PICTURE_PX / min(picture.width, picture.height))
+                zoom = max(zoom * rng.uniform(0.15, 0.5), least)
             return Spot(number, index, rng.uniform(0, picture.width), rng.uniform(0, picture.height), zoom), 0
         x, y, length, beam = self._labels[picture][rng.choice(_inside(picture)), :4]
         length = max(length, beam, 1)
@@ -139,17 +139,18 @@ class Sampler:
         middle = middle.clip(at - slack, at + slack)
         # A small picture set in black would tell the network which data set it is from.
         small = min(picture.width, picture.height) * spot.zoom < room.max()
-        tiled = bool(small and augment.tiled and rng.random() < augment.tiled)
-        return Crop(spot, box, np.column_stack([linear, box[:2] + room / 2 - linear @ middle]), tiled)
+        tiled = small and rng.random() < augment.tiled
+        tile = tuple(side + -side % spot.shrink for side in (picture.width, picture.height)) if tiled else ()
+        return Crop(spot, box, np.column_stack([linear, box[:2] + room / 2 - linear @ middle]), tile)
 
     def _paint(self, crop: Crop, ships: Floats, rng: Generator) -> Image:
-        spot, (left, top, right, bottom), matrix, tiled = crop
-        augment, shape, shrink = self.recipe.augment, (right - left, bottom - top), crop.shrink
+        spot, (left, top, right, bottom), matrix, tile = crop
+        augment, shape, shrink = self.recipe.augment, (right - left, bottom - top), spot.shrink
         source = self.pictures.pixels(self.pictures.of_source[spot.source][spot.picture], shrink)
         # OpenCV counts from the middle of a pixel, and hulls from its corner.
         linear = matrix[:, :2] * shrink
         warp = np.column_stack([linear, matrix[:, 2] - (left, top) + linear.sum(axis=1) / 2 - 0.5])
-        pixels = cv2.warpAffine(source, warp, shape, borderMode=cv2.BORDER_REFLECT if tiled else cv2.BORDER_CONSTANT)
+        pixels = cv2.warpAffine(source, warp, shape, borderMode=cv2.BORDER_REFLECT if tile else cv2.BORDER_CONSTANT)
         valid = cv2.bitwise_not(cv2.inRange(pixels, (0, 0, 0), (0, 0, 0)))
         if rng.random() < augment.cloud:
             pixels = colours.add_clouds(pixels, ships, rng)
@@ -158,24 +159,27 @@ class Sampler:
 
     def _label(self, crop: Crop, unlabelled: Floats) -> Floats:
         """The ships that the crop shows well. Those that it cuts or makes too small are marked in `unlabelled`."""
-        spot, box, matrix, tiled = crop
+        spot, box, matrix, tile = crop
         picture = self.pictures.of_source[spot.source][spot.picture]
         unlabelled[:] = self.pictures.sources[spot.source].labelled_from_px * spot.zoom
         rows = self._labels[picture]
         if not len(rows):
             return rows
-        if tiled:
-            rows = _mirror_images(rows, crop, np.ceil([picture.width / crop.shrink, picture.height / crop.shrink]))
+        if (tiny := rows[:, 2:4].max(axis=1) * spot.zoom < SHORTEST_PX).any():
+            rows = rows[~tiny]
+            np.maximum(unlabelled, 2 * SHORTEST_PX, out=unlabelled)
+        if tile:
+            rows = _mirror_images(rows, crop)
         centres = rows[:, :2] @ matrix[:, :2].T + matrix[:, 2]
         inset = np.minimum(centres - box[:2], box[2:] - centres)
         length = rows[:, 2:4].max(axis=1) * spot.zoom
-        near = (inset.min(axis=1) > -length / 2) & ((length < OVERSIZE[1] * self._longest) | (rows[:, 6] < 0))
+        near = (inset.min(axis=1) > -length / 2 - 1) & ((length < OVERSIZE[1] * self._longest) | (rows[:, 6] < 0))
         rows, inset, length = rows[near], inset[near], length[near]
         axis = matrix[:, :2] @ [np.cos(rows[:, 4]), np.sin(rows[:, 4])] / spot.zoom
         rows[:, :2], rows[:, 2:4], rows[:, 4] = centres[near], rows[:, 2:4] * spot.zoom, np.arctan2(axis[1], axis[0])
         extent = np.abs(axis.T) * rows[:, 2:3] + np.abs(axis.T[:, ::-1]) * rows[:, 3:4]
         shown = (inset > 0.28 * extent).all(axis=1) & (rows[:, 6] >= 0)
-        shown &= (length >= SHORTEST_PX) & (length <= OVERSIZE[0] * self._longest)
+        shown &= length <= OVERSIZE[0] * self._longest
         if not shown.all():
             for corners in Hulls.of(rows[~shown, :5] + (-box[0], -box[1], 6, 6, 0)).corners():
                 cv2.fillConvexPoly(unlabelled, (corners // MASK_STRIDE).astype(np.int32), math.inf)
@@ -184,11 +188,13 @@ class Sampler:
 
 def spots_at(crops: Sequence[Crop], x: float, y: float) -> list[Spot]:
     """The place in the training data that a pixel of a sample shows. None at the joins of a mosaic."""
-    return [
-        Spot._make([*spot[:2], *(cv2.invertAffineTransform(matrix) @ (x, y, 1)).tolist(), spot.zoom])
-        for spot, (left, top, right, bottom), matrix, _ in crops
-        if left + 8 <= x < right - 8 and top + 8 <= y < bottom - 8
-    ]
+    for spot, (left, top, right, bottom), matrix, tile in crops:
+        if left + 8 <= x < right - 8 and top + 8 <= y < bottom - 8:
+            at = (cv2.invertAffineTransform(matrix) @ (x, y, 1)).tolist()
+            if tile:
+                at = [abs(math.remainder(each, 2 * side)) for each, side in zip(at, tile, strict=True)]
+            return [spot._replace(x=at[0], y=at[1])]
+    return []
 
 
 def _rows(picture: Picture, exactness: float) -> Floats:
@@ -199,15 +205,15 @@ def _rows(picture: Picture, exactness: float) -> Floats:
     return np.column_stack([*box, hulls.oriented, label, np.full(len(hulls), exactness)])
 
 
-def _mirror_images(rows: Floats, crop: Crop, shrunken_size: Floats) -> Floats:
+def _mirror_images(rows: Floats, crop: Crop) -> Floats:
     """A picture's labels, in each of its mirror images that a crop reaches."""
-    size, corners = shrunken_size * crop.shrink, list(product(crop.box[::2], crop.box[1::2], [1]))
+    size, corners = np.array(crop.tile), list(product(crop.box[::2], crop.box[1::2], [1]))
     reached = (corners @ cv2.invertAffineTransform(crop.matrix).T // size).astype(int)
     places = np.array(list(product(*(range(min(each), max(each) + 1) for each in reached.T))))[:, None]
     envelopes = Hulls.of(rows[:, :5]).envelopes()
     signs, rows = 1 - 2 * (places % 2), np.tile(rows, (len(places), 1, 1))
     # A ship at the edge runs into its own image, and is then neither one ship nor two.
-    rows[:, (envelopes[:, :2] < 1).any(axis=1) | (envelopes[:, 2:] > size - crop.shrink).any(axis=1), 6] = -1
+    rows[:, (envelopes[:, :2] < 1).any(axis=1) | (envelopes[:, 2:] > size - crop.spot.shrink).any(axis=1), 6] = -1
     rows[..., :2] = (places + places % 2) * size + signs * rows[..., :2]
     rows[..., 4] *= signs.prod(axis=2)
     return np.concatenate(rows)

@@ -2,6 +2,8 @@ import ast
 import re
 import sys
 import tomllib
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -31,6 +33,15 @@ def imports():
 def test_imports_never_go_up():
     own = [(home, name) for home, name in imports() if name[0] == "geoship" and name[1:] not in ([], ["__version__"])]
     assert not [(home, name) for home, name in own if HEIGHT[name[1]] > HEIGHT[home[0]]]
+
+
+def test_no_two_modules_import_each_other_even_lazily():
+    needs = defaultdict(set)
+    for home, name in imports():
+        if name[0] == "geoship":
+            module = name[1:] if ROOT.joinpath(*name[1:]).with_suffix(".py").exists() else name[1:-1]
+            needs[home].add(tuple(module))
+    assert len(list(TopologicalSorter(needs).static_order())) > 100
 
 
 def test_only_the_networks_the_trainer_and_the_gpu_path_import_torch():

@@ -5,6 +5,7 @@ import pytest
 from geoship.errors import GeoshipError
 from geoship.hulls import Hulls
 from geoship.models import read_yaml
+from geoship.training import samples
 from geoship.training.anchors import fit_anchors
 from geoship.training.pictures import Pictures
 from geoship.training.recipe import Augment, Marks, Recipe, Source
@@ -50,12 +51,25 @@ def test_no_mirror_image_of_a_ship_is_taught_as_background(data, recipe):
         assert cv2.dilate(known, np.ones((5, 5), np.uint8))[sample.pixels[..., 0] > 130].all()
 
 
-def test_a_false_alarm_is_traced_back_to_its_picture(data, recipe):
-    source = sampler(data, recipe, (0, 0), (0.8, 1.6))
+@pytest.mark.parametrize("tiled", [0, 1])
+def test_a_false_alarm_is_traced_back_to_its_picture(data, recipe, tiled):
+    source = sampler(data, recipe, (0, 0), (0.8, 1.6), tiled)
     sample = source.draw(np.random.default_rng(0))
-    (spot,) = spots_at(sample.crops, *sample.ships[0, :2])
-    ships = source.pictures.of_source[spot.source][spot.picture].ships
-    assert np.hypot(ships.x - spot.x, ships.y - spot.y).min() < 1e-6
+    spots = [spot for x, y, *_ in sample.ships for spot in spots_at(sample.crops, x, y)]
+    assert len(spots) > 4 * tiled
+    for spot in spots:
+        ships = source.pictures.of_source[spot.source][spot.picture].ships
+        assert np.hypot(ships.x - spot.x, ships.y - spot.y).min() < 1e-6
+
+
+def test_the_network_is_shown_what_coarser_passes_see(data, recipe, monkeypatch):
+    monkeypatch.setattr(samples, "SMALLEST_PICTURE_PX", 1)
+    source = sampler(data, recipe, (0, 0), (0.5, 0.5), tiled=1)
+    drawn = [source.draw(np.random.default_rng(seed)) for seed in range(60)]
+    tiny = [sample for sample in drawn if sample.crops[0].spot.zoom < 0.12]
+    assert tiny and len(tiny) < 10
+    for sample in tiny:
+        assert not len(sample.ships) and (sample.unlabelled == 2 * samples.SHORTEST_PX).all()
 
 
 def test_anchors_find_the_sizes_that_are_there():
