@@ -80,6 +80,8 @@ class Card(Settings, frozen=True, kw_only=True):
     """The default threshold."""
     longest_px: Annotated[int, Meta(ge=32, le=2048)] = 96
     """The longest hull that one pass is trusted with. Longer ones are left to a pass over shrunken pixels."""
+    crowd_px: Annotated[int, Meta(ge=0, le=32)] = 0
+    """Where hulls shorter than this lie close together, the pixels are enlarged and searched again."""
     chip_scale: Annotated[float, Meta(ge=0.1, le=8)] = 1.0
     """Pixels are enlarged by this much before the network sees them. Detectors do so themselves."""
     training: str = ""

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from geoship.hulls import Floats
 from geoship.passes import LONGEST_SHIP_M, Pass
 
 TILE_PX = 1024
@@ -35,6 +39,13 @@ class Box(NamedTuple):
     def scaled(self, factor: int) -> Box:
         return Box(*(side * factor for side in self))
 
+    def moved(self, dx: int, dy: int) -> Box:
+        return Box(self.left + dx, self.top + dy, self.right + dx, self.bottom + dy)
+
+    def holds(self, points: Floats, slack: float | Floats) -> NDArray[np.bool_]:
+        """Which rows of (x, y) lie in the box, or less than `slack` beyond a side."""
+        return np.maximum(self[:2] - points, points - self[2:]).max(axis=1) < slack
+
     def within(self, other: Box) -> tuple[slice, slice]:
         """The rows and columns of `other` that this box covers."""
         return (
@@ -51,6 +62,11 @@ class Tile:
     scale: Pass
     window: Box
     core: Box
+
+    @property
+    def own_core(self) -> Box:
+        """The core in the tile's own pixels."""
+        return self.core.moved(-self.window.left, -self.window.top)
 
     @property
     def extent(self) -> Box:

@@ -11,7 +11,7 @@ import numpy as np
 
 from geoship import layers
 from geoship.backends.openvino_graph import Builder, openvino
-from geoship.backends.tiles import candidates, cell_threshold, fitted
+from geoship.backends.tiles import View, candidates, cell_threshold, fitted
 from geoship.heads import Cells, pick
 from geoship.hulls import Floats, Hulls, Image
 from geoship.models import Model
@@ -31,14 +31,14 @@ class OpenVinoDetector:
         if self.card.architecture.second_look:
             self._second = _Runner(core, model, layers.SECOND, thorough)
 
-    def __call__(self, tiles: Sequence[Image], min_score: float) -> list[Hulls]:
-        return [self._detect(tile, min_score) for tile in tiles]
+    def __call__(self, views: Sequence[View], min_score: float) -> list[Hulls]:
+        return [self._detect(view, min_score) for view in views]
 
-    def _detect(self, tile: Image, min_score: float) -> Hulls:
-        image, threshold = fitted(self.card, tile), cell_threshold(self.card, min_score, thorough=self._thorough)
+    def _detect(self, view: View, min_score: float) -> Hulls:
+        image, threshold = fitted(self.card, view.pixels), cell_threshold(self.card, min_score, thorough=self._thorough)
         with self._first.run(image[None]) as outputs:
             levels = [Cells(*pick(self.card.architecture, output, threshold)) for output in outputs]
-        return candidates(self.card, tile, image, levels, self._look, min_score)
+        return candidates(self.card, view, image, levels, self._look, min_score)
 
     def _look(self, crops: Image) -> Floats:
         values = []

@@ -1,13 +1,33 @@
 """What every back end does to a tile before the network, and to the network's cells after it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
+import numpy as np
+from numpy.typing import NDArray
 
 from geoship.cards import Card
 from geoship.heads import Cells, decode
 from geoship.hulls import Hulls, Image
-from geoship.looks import Look, first_score_needed, look_again
+from geoship.looks import Look, first_score_needed, judge
+from geoship.tiling import Box
+
+
+class View(NamedTuple):
+    """A tile, and which of its ships are wanted. Others may be reported too, but no second look is spent on them."""
+
+    pixels: Image
+    core: Box | None = None
+    """Where their centres are, if not anywhere."""
+    shortest_px: float = 0
+
+    def may_want(self, candidates: Hulls) -> NDArray[np.bool_]:
+        """With room for a second look to move a hull and to lengthen it."""
+        long_enough = candidates.length >= 0.6 * self.shortest_px
+        if self.core is None:
+            return long_enough
+        return long_enough & self.core.holds(candidates.centres, 6 + candidates.length / 4)
 
 
 def fitted(card: Card, tile: Image) -> Image:
@@ -24,11 +44,11 @@ def cell_threshold(card: Card, min_score: float, *, thorough: bool) -> float:
     return first_score_needed(min_score, thorough=thorough) if card.architecture.second_look else min_score
 
 
-def candidates(card: Card, tile: Image, image: Image, levels: Sequence[Cells], look: Look, min_score: float) -> Hulls:
+def candidates(card: Card, view: View, image: Image, levels: Sequence[Cells], look: Look, min_score: float) -> Hulls:
     """The hulls that lie on a tile, from the cells of its `fitted` image."""
     hulls = Hulls.join(decode(card.architecture, level, cells) for level, cells in enumerate(levels))
     if card.architecture.second_look:
-        hulls = look_again(image, hulls, look)
+        hulls = judge(image, hulls[view.may_want(hulls.scaled(1 / card.chip_scale))], look, card.min_score)
     hulls = hulls.scaled(1 / card.chip_scale)
-    on_tile = ((hulls.centres >= 0) & (hulls.centres < tile.shape[1::-1])).all(axis=1)
+    on_tile = ((hulls.centres >= 0) & (hulls.centres < view.pixels.shape[1::-1])).all(axis=1)
     return hulls[on_tile & (hulls.score >= min_score)]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from geoship.backends.tiles import candidates, cell_threshold, fitted
+from geoship.backends.tiles import View, candidates, cell_threshold, fitted
 from geoship.cards import Card
 from geoship.errors import GeoshipError
 from geoship.heads import Cells, pick
@@ -36,10 +36,10 @@ class TorchDetector:
     def load(cls, model: Model, device: str, *, thorough: bool = False) -> Self:
         return cls(model.card, load_network(model), torch_device(device), thorough=thorough)
 
-    def __call__(self, tiles: Sequence[Image], min_score: float) -> list[Hulls]:
+    def __call__(self, views: Sequence[View], min_score: float) -> list[Hulls]:
         found: list[Hulls] = []
-        while len(found) < len(tiles):
-            _, alike = next(groupby(tiles[len(found) : len(found) + self.batch_size], np.shape))
+        while len(found) < len(views):
+            _, alike = next(groupby(views[len(found) : len(found) + self.batch_size], lambda view: view.pixels.shape))
             batch = list(alike)
             try:
                 found += self._detect(batch, min_score)
@@ -49,8 +49,8 @@ class TorchDetector:
                 self.batch_size = len(batch) // 2
         return found
 
-    def _detect(self, tiles: list[Image], min_score: float) -> list[Hulls]:
-        images = [fitted(self.card, tile) for tile in tiles]
+    def _detect(self, views: list[View], min_score: float) -> list[Hulls]:
+        images = [fitted(self.card, view.pixels) for view in views]
         staged = torch.empty((len(images), *images[0].shape), dtype=torch.uint8, pin_memory=self._on_gpu)
         np.stack(images, out=staged.numpy())
         design, threshold = self.card.architecture, cell_threshold(self.card, min_score, thorough=self._thorough)
@@ -59,8 +59,8 @@ class TorchDetector:
             picked = [pick(design, output.float().permute(0, 2, 3, 1), threshold, torch) for output in outputs]
             levels = [Cells(*(each.cpu().numpy() for each in fields)) for fields in picked]
         return [
-            candidates(self.card, tile, image, [cells.of_image(number) for cells in levels], self._look, min_score)
-            for number, (tile, image) in enumerate(zip(tiles, images, strict=True))
+            candidates(self.card, view, image, [cells.of_image(number) for cells in levels], self._look, min_score)
+            for number, (view, image) in enumerate(zip(views, images, strict=True))
         ]
 
     def _look(self, crops: Image) -> Floats:

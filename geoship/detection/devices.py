@@ -8,9 +8,9 @@ from functools import cache
 from importlib.util import find_spec
 from threading import Lock
 
-from geoship.backends import Detector, load_detector
+from geoship.backends import Detector, View, load_detector
 from geoship.errors import GeoshipError
-from geoship.hulls import Hulls, Image
+from geoship.hulls import Hulls
 from geoship.models import Model
 
 log = logging.getLogger("geoship")
@@ -70,13 +70,13 @@ class Detectors:
                 }
             return self._loaded
 
-    def __call__(self, tiles: Sequence[Image], min_score: float) -> list[Hulls]:
+    def __call__(self, views: Sequence[View], min_score: float) -> list[Hulls]:
         detectors = self.load()
         with self._lock:
             device = min(self._devices, key=self._calls.__getitem__)
             self._calls[device] += 1
         try:
-            return detectors[device](tiles, min_score)
+            return detectors[device](views, min_score)
         finally:
             with self._lock:
                 self._calls[device] -= 1

@@ -37,10 +37,8 @@ class Findings:
 
 def tile_findings(tile: Tile, piece: Piece, candidates: Hulls, *, finest: bool) -> Findings:
     """Of the candidates in a tile's own pixels, those that it answers for. The `finest` pass makes the footprint."""
-    window, core, shrink = tile.window, tile.core, tile.scale.shrink
-    x, y = candidates.x + window.left, candidates.y + window.top
-    ours = (x >= core.left - SLACK_PX) & (x < core.right + SLACK_PX)
-    ours &= (y >= core.top - SLACK_PX) & (y < core.bottom + SLACK_PX)
+    window, shrink = tile.window, tile.scale.shrink
+    ours = tile.own_core.holds(candidates.centres, SLACK_PX)
     if piece.valid is not None:
         ours &= _sample(piece.valid, candidates.centres)
     hulls = tile.scale.keep(candidates[ours].moved(window.left, window.top))

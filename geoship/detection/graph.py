@@ -12,6 +12,7 @@ from typing import Any
 from dask.local import get_async
 from dask.task_spec import Task, TaskRef
 
+from geoship.backends import View, search
 from geoship.detection.chunks import Chunk, Report
 from geoship.detection.devices import Detectors
 from geoship.detection.findings import Findings, tile_findings
@@ -68,8 +69,8 @@ def build_graph(chunk: Chunk, readers: Readers, detector: Detectors, threads: in
 
     for number, tiles in enumerate(batches):
         needs = [[pixels(cell, tile.scale.shrink, number) for cell in chunk.cells.under(tile.extent)] for tile in tiles]
-        search = _Search(chunk, detector, tiles, [len(keys) for keys in needs])
-        add(("search", number), search, [key for keys in needs for key in keys], earlier(number - lanes))
+        task = _Search(chunk, detector, tiles, [len(keys) for keys in needs])
+        add(("search", number), task, [key for keys in needs for key in keys], earlier(number - lanes))
     return graph
 
 
@@ -88,9 +89,13 @@ class _Search:
             tile: assemble(tile.window, [next(supply) for _ in range(count)])
             for tile, count in zip(self.tiles, self.cell_counts, strict=True)
         }
-        images = {tile: piece.rgb for tile, piece in pieces.items() if piece.valid is None or piece.valid.any()}
-        found = self.detector(list(images.values()), self.chunk.min_score) if images else []
-        candidates = dict(zip(images, found, strict=True))
+        views = {
+            tile: View(piece.rgb, tile.own_core, tile.scale.shortest_px)
+            for tile, piece in pieces.items()
+            if piece.valid is None or piece.valid.any()
+        }
+        found = search(self.detector, list(views.values()), self.chunk.min_score) if views else []
+        candidates = dict(zip(views, found, strict=True))
         return {
             tile.number: tile_findings(
                 tile, piece, candidates.get(tile, Hulls.of()), finest=tile.scale.shrink == self.chunk.finest

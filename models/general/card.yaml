@@ -15,6 +15,7 @@ architecture:
   head: hulls
   second_look: [32, 64, 128, 192, 256]
 longest_px: 80
+crowd_px: 16
 min_score: 0.5
 training: >-
   About 200,000 samples in two hours on two CPU cores: three runs, each from the weights of the one before, and the

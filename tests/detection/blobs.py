@@ -20,9 +20,9 @@ class BlobDetector:
     def __init__(self):
         self.calls = []
 
-    def __call__(self, tiles, min_score):
-        self.calls.append([tile.shape for tile in tiles])
-        return [self._detect(tile, min_score) for tile in tiles]
+    def __call__(self, views, min_score):
+        self.calls.append([view.pixels.shape for view in views])
+        return [self._detect(view.pixels, min_score) for view in views]
 
     def _detect(self, tile, min_score):
         assert tile.dtype == np.uint8

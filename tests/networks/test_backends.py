@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from small_networks import DESIGNS
 
 from geoship import layers
-from geoship.backends import detect_image, load_detector
+from geoship.backends import View, detect_image, load_detector
 from geoship.backends.openvino import OpenVinoDetector
 from geoship.backends.openvino_graph import rounded
 from geoship.backends.torch import TorchDetector
@@ -20,7 +20,8 @@ from geoship.models import Model, load_model
 from geoship.networks import Network, as_input
 from geoship.networks.export import export
 
-TILES = list(np.random.default_rng(0).integers(0, 256, (4, 70, 90, 3), np.uint8))
+PIXELS = np.random.default_rng(0).integers(0, 256, (4, 70, 90, 3), np.uint8)
+TILES = list(map(View, PIXELS))
 
 
 def random_model(name):
@@ -29,7 +30,7 @@ def random_model(name):
     if design.head == "anchors":
         design = replace(design, anchors=tuple((5.0 + 3 * i, 20.0 - i) for i in range(6)))
     network = Network(design, 2)
-    examples = {layers.FIRST: [as_input(torch.from_numpy(np.stack(TILES)[:, :64, :64]))]}
+    examples = {layers.FIRST: [as_input(torch.from_numpy(PIXELS[:, :64, :64]))]}
     if design.second_look:
         examples[layers.SECOND] = [examples[layers.FIRST][0][:, :, :48]]
     with torch.no_grad():
@@ -93,7 +94,7 @@ def test_rounding_a_kernel_keeps_its_answer_to_flat_water(shape, window):
 
 def test_a_tile_gives_the_same_whatever_came_before_it():
     first, second = OpenVinoDetector(load_model()), OpenVinoDetector(load_model())
-    (alone,), (_, after) = first([harbour()], 0.2), second([TILES[0], harbour()], 0.2)
+    (alone,), (_, after) = first([View(harbour())], 0.2), second([TILES[0], View(harbour())], 0.2)
     assert len(alone) > 10
     np.testing.assert_array_equal(table(alone), table(after))
 

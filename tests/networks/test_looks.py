@@ -47,8 +47,39 @@ def test_training_rewards_the_hull_that_detection_would_report():
 
 def test_no_candidate_that_could_pass_is_denied_a_second_look():
     barely = Hulls.of([60, 70, 30, 6, 0], score=looks.first_score_needed(0.5, thorough=True))
-    certain = looks.look_again(IMAGE, barely, lambda crops: answering(crops) + np.eye(7)[6] * 50)
+    certain = looks.judge(IMAGE, barely, lambda crops: answering(crops) + np.eye(7)[6] * 50, 0.5)
     assert certain.score == pytest.approx([0.5])
+
+
+def measuring(crops):
+    """A perfect second look at one white ship."""
+    outlines = (cv2.findNonZero(np.uint8(crop[..., 0] > 127)) + 0.5 for crop in crops)
+    seen = Hulls.from_outlines(outlines).moved(-looks.COLUMNS / 2, -looks.ROWS / 2)
+    sizes = np.log((np.column_stack([seen.length, seen.beam]) + 0.5) / UNIT_PX)
+    return np.column_stack(
+        [seen.centres / looks.STRIDE, sizes, np.cos(2 * seen.angle), np.sin(2 * seen.angle), seen.score]
+    )
+
+
+@pytest.mark.parametrize("angle", [0.03, 0.7, 3.1])
+def test_every_way_of_looking_and_their_mean_give_the_same_hull(angle):
+    ship, image = Hulls.of([64, 60, 39, 9, angle]), np.zeros((128, 128, 3), np.uint8)
+    cv2.fillConvexPoly(image, ((ship.corners()[0] - 0.5) * 16).astype(np.int32), (255,) * 3, shift=4)  # 1 px larger
+    rough = Hulls.of([67, 58, 34, 8, angle + 0.2])
+    for seen in [
+        *(looks.look_again(image, rough, measuring, way) for way in looks.WAYS),
+        looks.judge(image, rough, measuring, 0.8),
+    ]:
+        assert [*seen.centres[0], *seen.length, *seen.beam] == pytest.approx([64, 60, 40, 10], abs=1.6)
+        assert np.sin(seen.angle - angle) == pytest.approx([0], abs=0.04)
+
+
+@pytest.mark.parametrize(("score", "shift", "times"), [(0.3, 2, 1), (0.45, 0, 3), (0.9, 0, 1), (0.9, 2, 3)])
+def test_only_a_doubtful_or_moving_ship_is_looked_at_again(score, shift, times):
+    ship, looked = Hulls.of([64, 60, 24, 6, 0], score), []
+    answer = [shift, 0, np.log(24 / looks.pixel_size(24) / UNIT_PX[0]), 0, 1, 0, np.log(score / (1 - score))]
+    judged = looks.judge(IMAGE, ship, lambda crops: looked.append(crops) or np.array([answer]), 0.5)
+    assert len(looked) == times and judged.score == pytest.approx([score])
 
 
 @pytest.mark.parametrize("min_score", [0.3, 0.5, 0.9])
