@@ -17,6 +17,7 @@ card:
     head: hulls
     second_look: [32, 64, 128, 192, 256]
   longest_px: 80
+  crowd_px: 16
   credits:
     - "MASATI v2: Gallego, Pertusa and Gil, 2018; non-profit research."
     - "Ships in Google Earth (Kaggle); no terms stated."
