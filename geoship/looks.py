@@ -1,6 +1,7 @@
 """The second look: a stronger network judges each candidate again, in a crop that is turned and scaled to fit it.
 
-Its output for a crop is that of one cell of the `hulls` head, in the middle of the crop.
+Its output for a crop is that of one cell of the `hulls` head, in the middle of the crop. A ship's score is the
+geometric mean of both networks', since the first sees more of the surroundings.
 """
 
 from collections.abc import Callable
@@ -15,8 +16,6 @@ from geoship.hulls import Floats, Hulls, Image
 ROWS, COLUMNS = 48, 64
 STRIDE = 4
 """The unit of the output's offsets."""
-FIRST_WEIGHT = 0.4
-"""A score is a weighted geometric mean of both looks', since the first sees more of the surroundings."""
 LEAST_FIRST_SCORE = 0.03
 LEAST_DOUBT = 0.3
 """The second look is hardly ever sure of what the first barely saw: it stays this share of 1 - `min_score` below 1."""
@@ -39,7 +38,7 @@ def pixel_size(length: Any) -> Any:
 def first_score_needed(min_score: float, *, thorough: bool) -> float:
     """Under this, no second look could lift a candidate to `min_score` or, unless `thorough`, only a very sure one."""
     surest = 1 if thorough else 1 - LEAST_DOUBT * (1 - min_score)
-    return max((min_score / surest ** (1 - FIRST_WEIGHT)) ** (1 / FIRST_WEIGHT), LEAST_FIRST_SCORE)
+    return max(min_score**2 / surest, LEAST_FIRST_SCORE)
 
 
 def judge(image: Image, candidates: Hulls, look: Look, usual_score: float) -> Hulls:
@@ -57,7 +56,7 @@ def judge(image: Image, candidates: Hulls, look: Look, usual_score: float) -> Hu
         sums[unsettled] += np.column_stack([seen.centres, seen.length, seen.beam, np.exp(2j * seen.angle), seen.score])
         count[unsettled] += 1
         *box, axis, second = sums.T / count
-        score = candidates.score**FIRST_WEIGHT * second.real ** (1 - FIRST_WEIGHT)
+        score = np.sqrt(candidates.score * second.real)
         label = seen.label if way == WAYS[0] else hulls.label
         hulls = Hulls.of(np.column_stack([*np.real(box), np.angle(axis) / 2 % np.pi]), score, label)
         moved = np.maximum(np.hypot(seen.x - before.x, seen.y - before.y), np.abs(seen.length - before.length) / 2)

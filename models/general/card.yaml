@@ -16,7 +16,7 @@ architecture:
   second_look: [32, 64, 128, 192, 256]
 longest_px: 80
 crowd_px: 16
-min_score: 0.5
+min_score: 0.48
 training: >-
   About 200,000 samples in two hours on two CPU cores: three runs, each from the weights of the one before, and the
   last by recipe.yaml. No val image was trained on, but they chose the checkpoint and the threshold.
