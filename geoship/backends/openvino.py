@@ -21,6 +21,9 @@ LARGE_PX = 800
 """A tile this large is most likely one of many alike, and a network compiled for one shape is faster."""
 LOOKS_AT_ONCE = 4
 
+# OpenVINO fills its tables of NumPy's types at first use, and deadlocks if two threads do so at once.
+openvino.Tensor(np.zeros(1, openvino.Type.u8.to_dtype()))
+
 
 class OpenVinoDetector:
     batch_size = 1
