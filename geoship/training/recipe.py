@@ -49,6 +49,8 @@ class Augment(Settings, frozen=True, kw_only=True):
     """On top of flips and quarter turns, so 45 is any angle."""
     turns: bool = True
     """False for pictures that have an up, such as a shore camera's."""
+    flips: bool = True
+    """False, with `turns`, to learn labels that lean one way, as MASATI's do by a third of a pixel."""
     tiled: Share = 0.0
     """How often a picture that is smaller than its crop is set among its mirror images, rather than in nodata."""
     hue: Share = 0.04

@@ -127,7 +127,8 @@ class Sampler:
         augment, room = self.recipe.augment, np.subtract(box[2:], box[:2])
         spot, length = self._choose(room.min(), false_alarms, rng)
         picture = self.pictures.of_source[spot.source][spot.picture]
-        quarters, mirrored, tilted = rng.integers(4) * augment.turns, rng.choice((-1, 1)), rng.random() < 0.7
+        quarters, mirrored = rng.integers(4) * augment.turns, rng.choice((-1, 1)) ** augment.flips
+        tilted = rng.random() < 0.7
         angle = math.radians(90 * quarters + tilted * rng.uniform(-1, 1) * augment.rotation_deg)
         cos, sin = spot.zoom * math.cos(angle), spot.zoom * math.sin(angle)
         linear = np.array([[mirrored * cos, -sin], [mirrored * sin, cos]])

@@ -26,7 +26,13 @@ def choose_recipe(
     """A recipe file is taken as it is. A model lends its own recipe, less the data that it was trained on."""
     if Path(model).suffix.lower() in (".yaml", ".yml"):
         recipe = read_yaml(Path(model), Recipe)
-        return recipe, load_model(recipe.start) if recipe.start and not from_scratch else None
+        if not recipe.start or from_scratch:
+            return recipe, None
+        parent, design = load_model(recipe.start), recipe.card.architecture
+        # The weights give sizes as multiples of their own anchors.
+        if not design.anchors and design.strides == parent.card.architecture.strides:
+            design = replace(design, anchors=parent.card.architecture.anchors)
+        return replace(recipe, card=replace(recipe.card, architecture=design)), parent
     parent, path = load_model(model), model_folder(model) / RECIPE
     recipe = read_yaml(path, Recipe) if path.exists() else Recipe(card=parent.card)
     card = replace(parent.card, name=name, figures={}, limits=(), training="")

@@ -62,6 +62,14 @@ def test_a_false_alarm_is_traced_back_to_its_picture(data, recipe, tiled):
         assert np.hypot(ships.x - spot.x, ships.y - spot.y).min() < 1e-6
 
 
+@pytest.mark.parametrize(("flips", "ways"), [(True, {-1, 1}), (False, {1})])
+def test_without_turns_and_flips_a_picture_stays_as_it_lies(data, recipe, flips, ways):
+    settings = read_yaml(recipe(augment=Augment(rotation_deg=0, turns=False, flips=flips)), Recipe)
+    source = Sampler(Pictures(data, settings), settings)
+    signs = np.sign([crop.matrix for seed in range(4) for crop in source.draw(np.random.default_rng(seed)).crops])
+    assert set(signs[:, 0, 0]) == ways and set(signs[:, 1, 1]) == {1}
+
+
 def test_the_network_is_shown_what_coarser_passes_see(data, recipe, monkeypatch):
     monkeypatch.setattr(samples, "SMALLEST_PICTURE_PX", 1)
     source = sampler(data, recipe, (0, 0), (0.5, 0.5), tiled=1)

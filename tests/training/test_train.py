@@ -8,12 +8,14 @@ from small_networks import DESIGNS
 
 from geoship import training
 from geoship.backends import detect_image, load_detector
+from geoship.cards import Architecture, Card
 from geoship.datasets import read_dataset, read_image
 from geoship.evaluation.chips import score_chips
 from geoship.models import BUNDLED, load_model, read_yaml
 from geoship.training import train
 from geoship.training.learner import Learner
 from geoship.training.recipe import Augment, Recipe
+from geoship.training.start import choose_recipe
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -66,6 +68,13 @@ def test_fine_tuning_keeps_the_weights_and_from_scratch_does_not(data, recipe, t
     assert torch.allclose(stems["tuned"], stems["parent"], atol=1e-3)
     assert not torch.allclose(stems["fresh"], stems["parent"], atol=1e-3)
     assert "hulls, fine-tuned." in run("models", tmp_path / "tuned").out
+
+
+def test_a_recipe_that_starts_from_a_model_keeps_its_anchors(recipe):
+    path = recipe(card=Card(name="further", architecture=Architecture()), start="lmsd-net")
+    started, fresh = (choose_recipe(path, "", scratch, torch.device("cpu"))[0] for scratch in (False, True))
+    assert started.card.architecture.anchors == load_model("lmsd-net").card.architecture.anchors != ()
+    assert fresh.card.architecture.anchors == ()
 
 
 def test_a_budget_of_minutes_ends_the_run(data, recipe, tmp_path):
