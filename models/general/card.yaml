@@ -21,16 +21,16 @@ training: >-
   About 200,000 samples in two hours on two CPU cores: three runs, each from the weights of the one before, and the
   last by recipe.yaml. No val image was trained on, but they chose the checkpoint and the threshold.
 figures:
-  Sentinel-2 anchorages, 74 ships: F1 0.99, and 0.99 in fog; median errors of 5 m in length and 1 degree in axis
-  Sentinel-2 ports, 72 ships: F1 0.67 (precision 0.71, recall 0.62), and 0.54 in fog
-  Planet at 3 m, 39 boats: precision 0.83, recall 0.62
-  MASATI, 30% in fog: AP50 0.63
-  Google Earth: AP50 0.68
-  VHRShips: AP50 0.68
+  Sentinel-2 anchorages, 74 ships: F1 1.00, and 0.99 in fog; median errors of 5 m in length and 1 degree in axis
+  Sentinel-2 ports, 72 ships: F1 0.70 (precision 0.76, recall 0.65), and 0.57 in fog
+  Planet at 3 m, 39 boats: precision 0.89, recall 0.62
+  MASATI, 30% in fog: AP50 0.62
+  Google Earth: AP50 0.82
+  VHRShips: AP50 0.74
   iSAID: AP50 0.80
-  empty chips: 17 false ships for each 100
-  enlarged 2x and 4x: 95% and 93% of naval ships kept; 84% and 80% of VHRShips
-  smallest label found: 67 m at 10 m, 21 m at 3 m; in iSAID's marinas 62% of boats of 12 to 20 px, and 9% of 8 to 12 px
+  empty chips: 14 false ships for each 100
+  enlarged 2x and 4x: 99% and 99% of naval ships kept; 86% and 79% of VHRShips
+  smallest label found: 67 m at 10 m, 21 m at 3 m
 limits:
   - It misses many ships that are rafted together, moored stern to a quay, or under container cranes.
   - Surf, whitecaps, sandbanks, islets, piers and parked lorries raise false alarms.
