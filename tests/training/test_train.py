@@ -8,7 +8,6 @@ from small_networks import DESIGNS
 
 from geoship import training
 from geoship.backends import detect_image, load_detector
-from geoship.cards import Architecture, Card
 from geoship.datasets import read_dataset, read_image
 from geoship.evaluation.chips import score_chips
 from geoship.models import BUNDLED, load_model, read_yaml
@@ -70,8 +69,8 @@ def test_fine_tuning_keeps_the_weights_and_from_scratch_does_not(data, recipe, t
     assert "hulls, fine-tuned." in run("models", tmp_path / "tuned").out
 
 
-def test_a_recipe_that_starts_from_a_model_keeps_its_anchors(recipe):
-    path = recipe(card=Card(name="further", architecture=Architecture()), start="lmsd-net")
+def test_a_recipe_that_starts_from_a_model_keeps_its_anchors(tmp_path):
+    (path := tmp_path / "recipe.yaml").write_text("card: {name: further, architecture: {}}\nstart: lmsd-net")
     started, fresh = (choose_recipe(path, "", scratch, torch.device("cpu"))[0] for scratch in (False, True))
     assert started.card.architecture.anchors == load_model("lmsd-net").card.architecture.anchors != ()
     assert fresh.card.architecture.anchors == ()
