@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from time import monotonic
 
@@ -57,7 +58,7 @@ def train(
             raise GeoshipError(f"{run}: already exists. Add --resume to go on with that run, or name a new folder.")
         recipe, parent = choose_recipe(model, run.resolve().name, from_scratch, where)
         pictures = Pictures(data, recipe)
-        progress = Progress(recipe=fit_to_data(recipe, pictures, data), images=len(pictures.all))
+        progress = Progress(recipe=fit_to_data(recipe, parent, pictures, data), images=len(pictures.all))
     if minutes or epochs:
         progress.minutes, progress.recipe = minutes, replace(progress.recipe, epochs=epochs or progress.recipe.epochs)
 
@@ -72,18 +73,12 @@ def train(
 
 def _learn(learner: Learner, progress: Progress, run: Path, val: list[Sample]) -> None:
     bar = Bar(total=1, initial=progress.done, leave=True, bar_format="{l_bar}{bar}| {remaining} left{postfix}")
-    batches = learner.batches.from_step(progress.step, learner.device)
     saved, checked, losses = monotonic(), progress.seconds, []
     with bar, logging_redirect_tqdm([log], Bar):
-        while (before := progress.done) < 1:
-            began = monotonic()
-            batch = next(batches)
-            progress.loading_seconds += monotonic() - began
-            losses.append(learner.learn(batch, progress.step, before))
-            if not math.isfinite(sum(losses[-1])):
+        for before, loss in _steps(learner, progress):
+            if not math.isfinite(sum(loss)):
                 raise GeoshipError(f"{run}: the loss is no longer finite. Train again with a lower `rate`.")
-            progress.step += 1
-            progress.seconds += monotonic() - began
+            losses.append(loss)
             bar.set_postfix_str(f"epoch {progress.epoch:.1f}, loss {np.sum(np.mean(losses[-50:], 0)):.3f}", False)
             bar.update(progress.done - before)
 
@@ -96,6 +91,22 @@ def _learn(learner: Learner, progress: Progress, run: Path, val: list[Sample]) -
             if checking or monotonic() - saved > CHECKPOINT_SECONDS:
                 save_checkpoint(run, progress, learner.state())
                 saved = monotonic()
+
+
+def _steps(learner: Learner, progress: Progress) -> Iterator[tuple[float, tuple[float, float]]]:
+    """Take what is left of the run, and give for each step the share that was done before it, and its losses."""
+    for stage, begins, ends in progress.recipe.stages():
+        if progress.done >= ends:
+            continue
+        batches = learner.follow(stage, progress.step)
+        while (before := progress.done) < ends:
+            began = monotonic()
+            batch = next(batches)
+            progress.loading_seconds += monotonic() - began
+            loss = learner.learn(batch, progress.step, (before - begins) / (ends - begins))
+            progress.step += 1
+            progress.seconds += monotonic() - began
+            yield before, loss
 
 
 def _check(learner: Learner, progress: Progress, run: Path, val: list[Sample], check: Check) -> None:

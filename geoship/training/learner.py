@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -14,10 +15,11 @@ from geoship.training.batches import Batch, Batches
 from geoship.training.looks import Candidates, cut, judge_looks, propose
 from geoship.training.objectives import judge
 from geoship.training.optimisers import make_optimisers, rate_share
+from geoship.training.recipe import Recipe
 from geoship.training.samples import Sampler, Spot, spots_at
 
 FALSE_ALARM = 0.25
-CALIBRATING_SAMPLES = 64
+CALIBRATING_SAMPLES, CALIBRATING_LOOKS = 64, 20
 
 
 class Learner:
@@ -34,15 +36,20 @@ class Learner:
             for each in (self.average, self.network)
         ]
 
+    def follow(self, stage: Recipe, step: int) -> Iterator[Batch]:
+        """Learn as one of the recipe's stages says from now on, and give its batches."""
+        self.recipe = self.batches.sampler.recipe = stage
+        return self.batches.from_step(step, self.device)
+
     def learn(self, batch: Batch, step: int, progress: float) -> tuple[float, float]:
-        """Take one step, and return the losses for finding ships and for placing them."""
+        """Take one step, and return the losses for finding ships and for placing them. `progress` is in the stage."""
         batch = batch.to(self.device)
         # Every step has the same shapes, so the search for the fastest kernels pays here and nowhere else.
         with torch.backends.cudnn.flags(enabled=True, benchmark=True):
             images, outputs = self._first_look(self.network, batch)
             finding, placing, false_alarms = judge(outputs, batch.targets, self.recipe)
-            if self.design.second_look:
-                candidates = self._propose(outputs, batch, step)
+            if self.design.second_look and self.recipe.looks:
+                candidates = self._propose(outputs, batch, step, self.recipe.looks)
                 crops = cut(images, candidates)
                 with self._reduced():
                     values = self.network.look_again(crops)
@@ -69,7 +76,8 @@ class Learner:
             images, outputs = self._first_look(self.average, batch)
             examples[layers.FIRST].append(images)
             if self.design.second_look:
-                examples.setdefault(layers.SECOND, []).append(cut(images, self._propose(outputs, batch, step)))
+                candidates = self._propose(outputs, batch, step, CALIBRATING_LOOKS)
+                examples.setdefault(layers.SECOND, []).append(cut(images, candidates))
         return export(self.average, examples)
 
     def state(self) -> dict[str, Tensor]:
@@ -107,9 +115,9 @@ class Learner:
         with self._reduced():
             return images, [unsplit(self.design, output.float().permute(0, 2, 3, 1)) for output in network(images)]
 
-    def _propose(self, outputs: list[Tensor], batch: Batch, step: int) -> Candidates:
+    def _propose(self, outputs: list[Tensor], batch: Batch, step: int, count: int) -> Candidates:
         generator = torch.Generator(self.device).manual_seed(step)
-        return propose(outputs[0], batch.targets, self.design.finest_cell_px, generator)
+        return propose(outputs[0], batch.targets, self.design.finest_cell_px, count, generator)
 
     def _mine(self, batch: Batch, false_alarms: Tensor) -> None:
         stride, columns = self.design.finest_cell_px, false_alarms.shape[2]

@@ -10,10 +10,8 @@ from geoship import looks
 from geoship.heads import UNIT_PX, distinct
 from geoship.training.objectives import Targets, coarser, misfit, trusted, turned
 
-LOOKS_EACH = 20
-"""For each sample."""
-CELLS_EACH = 400
-"""To choose them from. Most cells only repeat a neighbour."""
+CELLS_FOR_A_LOOK = 20
+"""To choose from. Most cells only repeat a neighbour."""
 LIKELY = 0.12
 
 
@@ -27,16 +25,16 @@ class Candidates(NamedTuple):
 
 
 @torch.no_grad()
-def propose(cells: Tensor, targets: Targets, stride: int, generator: torch.Generator) -> Candidates:
-    """The likeliest hulls, shaken, because the first look places ships that it has learnt better than new ones."""
+def propose(cells: Tensor, targets: Targets, stride: int, count: int, generator: torch.Generator) -> Candidates:
+    """Each sample's likeliest hulls, shaken, since the first look places ships that it knows better than new ones."""
     logits, columns = cells[..., 6:].amax(3), cells.shape[2]
     # All likely cells get the same chance, or a marina would show only its plainest boats.
     chance = (logits.sigmoid() / LIKELY).clamp(max=1).square() * coarser(targets.weight, stride)
     luck = torch.empty_like(chance).exponential_(generator=generator)
-    luck, place = (chance / luck).flatten(1).topk(min(CELLS_EACH, logits[0].numel()))
+    luck, place = (chance / luck).flatten(1).topk(min(CELLS_FOR_A_LOOK * count, logits[0].numel()))
     image = torch.arange(len(cells), device=cells.device)[:, None]
     luck *= distinct(cells, image, place // columns, place % columns, stride, torch)
-    place = place.gather(1, luck.topk(LOOKS_EACH).indices)
+    place = place.gather(1, luck.topk(min(count, luck.shape[1])).indices)
     values = cells.flatten(1, 2).take_along_dim(place[..., None], 1)
     shake = torch.randn((*place.shape, 4), generator=generator, device=logits.device)
     length = (values[..., 2].clamp(-2, 2) + 0.1 * shake[..., 2]).exp() * UNIT_PX[0]
@@ -64,7 +62,7 @@ def judge_looks(values: Tensor, candidates: Candidates, targets: Targets) -> tup
     # A ship in no image is there so that each candidate has a nearest one.
     ships, image = functional.pad(targets.ships, (0, 0, 0, 1)), functional.pad(targets.image, (0, 1), value=-1)
     apart = (turned(centre[:, None] - ships[:, :2], ships[:, 4]) / (ships[:, 2:4] / 2 + 2)).norm(dim=2)
-    own = torch.arange(len(centre), device=centre.device)[:, None] // LOOKS_EACH == image
+    own = torch.arange(len(centre), device=centre.device)[:, None] // candidates.angle.shape[1] == image
     apart, nearest = torch.where(own, apart, torch.inf).min(1)
     ships = ships[nearest]
     offset = turned(centre - ships[:, :2], ships[:, 4]) / size[:, None]

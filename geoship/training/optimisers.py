@@ -27,7 +27,7 @@ class Muon(Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
-        kernels, alike = group["params"], defaultdict(list)
+        kernels, alike = [kernel for kernel in group["params"] if kernel.grad is not None], defaultdict(list)
         for kernel in kernels:
             if "mean" not in self.state[kernel]:
                 self.state[kernel]["mean"] = torch.zeros_like(kernel)

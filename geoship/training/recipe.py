@@ -1,12 +1,16 @@
 """Everything that decides a training run, as read from YAML."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
+from msgspec.structs import asdict, replace
 
 from geoship.cards import Card, Positive, Settings, Share
 
 Count = Annotated[int, Meta(ge=1, le=100_000)]
+Looks = Annotated[int, Meta(ge=0, le=200)]
 Coordinate = Annotated[float, Meta(ge=-1e6, le=1e6)]
 Zoom = Annotated[float, Meta(ge=0.001, le=1000)]
 Mark = tuple[Coordinate, Coordinate, Coordinate, Coordinate, Positive]
@@ -51,6 +55,8 @@ class Augment(Settings, frozen=True, kw_only=True):
     """False for pictures that have an up, such as a shore camera's."""
     flips: bool = True
     """False, with `turns`, to learn labels that lean one way, as MASATI's do by a third of a pixel."""
+    zooms: Share = 1.0
+    """How much of each source's range of zooms is used, about its middle."""
     tiled: Share = 0.0
     """How often a picture that is smaller than its crop is set among its mirror images, rather than in nodata."""
     hue: Share = 0.04
@@ -61,6 +67,16 @@ class Augment(Settings, frozen=True, kw_only=True):
     cloud: Share = 0.0
     wear: Share = 0.3
     """How often a sample gets each of blur, noise and JPEG."""
+
+
+class Stage(Settings, frozen=True, kw_only=True):
+    """A later part of a run, where the rate rises and falls again. What it leaves out is as the run began."""
+
+    after: Annotated[float, Meta(gt=0, lt=1)]
+    """The share of the run that comes before it."""
+    rate: Positive | None = None
+    looks: Looks | None = None
+    augment: Augment | None = None
 
 
 class Recipe(Settings, frozen=True, kw_only=True):
@@ -84,4 +100,19 @@ class Recipe(Settings, frozen=True, kw_only=True):
     """The unit of length in which V-CIoU's threshold of 0.001 is read."""
     mined: Share = 0.2
     """How often a crop goes back to a place where the network lately raised a false alarm."""
+    looks: Looks = 20
+    """How many candidates of each sample a second look learns from. With none, it stays as it is."""
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    then: tuple[Stage, ...] = ()
+
+    def __post_init__(self) -> None:
+        if any(stage.after >= following.after for stage, following in pairwise(self.then)):
+            raise ValueError("each stage under `then` needs a larger `after` than the one before")
+
+    def stages(self) -> Iterator[tuple[Recipe, float, float]]:
+        """The recipe that holds in each part of the run, and the shares of the run at which that begins and ends."""
+        ends = [*(stage.after for stage in self.then), 1]
+        yield self, 0, ends[0]
+        for stage, end in zip(self.then, ends[1:], strict=True):
+            changes = {key: value for key, value in asdict(stage).items() if key != "after" and value is not None}
+            yield replace(self, **changes), stage.after, end

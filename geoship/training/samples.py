@@ -104,14 +104,15 @@ class Sampler:
             return false_alarms[int(rng.integers(len(false_alarms)))], 0
         number = _weighted(self._sources, rng)
         source, card = self.pictures.sources[number], self.recipe.card
-        zoom = card.chip_scale * math.exp(rng.uniform(*np.log(sorted(source.zoom))))
+        least, most = sorted(source.zoom)
+        zoom = card.chip_scale * least * (most / least) ** (0.5 + self.recipe.augment.zooms * (rng.random() - 0.5))
         on_ship = rng.random() < source.on_ship and self._ships[number][-1] > 0
         index = _weighted((self._ships if on_ship else self._areas)[number], rng)
         picture = self.pictures.of_source[number][index]
         if not on_ship:
             if rng.random() < COARSE:
-                least = min(zoom, SMALLEST_PICTURE_PX / min(picture.width, picture.height))
-                zoom = max(zoom * rng.uniform(0.15, 0.5), least)
+                smallest = min(zoom, SMALLEST_PICTURE_PX / min(picture.width, picture.height))
+                zoom = max(zoom * rng.uniform(0.15, 0.5), smallest)
             return Spot(number, index, rng.uniform(0, picture.width), rng.uniform(0, picture.height), zoom), 0
         x, y, length, beam = self._labels[picture][rng.choice(_inside(picture)), :4]
         length = max(length, beam, 1)
@@ -127,7 +128,8 @@ class Sampler:
         augment, room = self.recipe.augment, np.subtract(box[2:], box[:2])
         spot, length = self._choose(room.min(), false_alarms, rng)
         picture = self.pictures.of_source[spot.source][spot.picture]
-        quarters, mirrored = rng.integers(4) * augment.turns, rng.choice((-1, 1)) ** augment.flips
+        quarters = rng.integers(4) if augment.turns else 0
+        mirrored = rng.choice((-1, 1)) if augment.flips else 1
         tilted = rng.random() < 0.7
         angle = math.radians(90 * quarters + tilted * rng.uniform(-1, 1) * augment.rotation_deg)
         cos, sin = spot.zoom * math.cos(angle), spot.zoom * math.sin(angle)

@@ -26,13 +26,7 @@ def choose_recipe(
     """A recipe file is taken as it is. A model lends its own recipe, less the data that it was trained on."""
     if Path(model).suffix.lower() in (".yaml", ".yml"):
         recipe = read_yaml(Path(model), Recipe)
-        if not recipe.start or from_scratch:
-            return recipe, None
-        parent, design = load_model(recipe.start), recipe.card.architecture
-        # The weights give sizes as multiples of their own anchors.
-        if not design.anchors and design.strides == parent.card.architecture.strides:
-            design = replace(design, anchors=parent.card.architecture.anchors)
-        return replace(recipe, card=replace(recipe.card, architecture=design)), parent
+        return recipe, load_model(recipe.start) if recipe.start and not from_scratch else None
     parent, path = load_model(model), model_folder(model) / RECIPE
     recipe = read_yaml(path, Recipe) if path.exists() else Recipe(card=parent.card)
     card = replace(parent.card, name=name, figures={}, limits=(), training="")
@@ -45,22 +39,29 @@ def choose_recipe(
         card = replace(card, summary=f"The {parent.card.name} network.", architecture=design, credits=(), terms="")
         return replace(recipe, card=card), None
     card = replace(card, summary=f"{parent.card.name}, fine-tuned.")
-    return replace(recipe, card=card, rate=recipe.rate * FINE_TUNING_RATE), parent
+    return replace(recipe, card=card, rate=recipe.rate * FINE_TUNING_RATE, then=()), parent
 
 
-def fit_to_data(recipe: Recipe, pictures: Pictures, data: Path) -> Recipe:
+def fit_to_data(recipe: Recipe, parent: Model | None, pictures: Pictures, data: Path) -> Recipe:
     """Fill in the classes and the anchors."""
     card, design = recipe.card, recipe.card.architecture
     ships = Hulls.join(picture.ships for picture in pictures.all)
     if not len(ships):
         raise GeoshipError(f"{data}: no training image has a label. Check that the labels lie where the layout needs.")
     if design.head == "anchors" and not design.anchors:
-        left, top, right, bottom = ships.envelopes().T
-        sizes = np.column_stack([right - left, bottom - top])
-        sizes *= card.chip_scale * np.minimum(card.longest_px / sizes.max(axis=1, keepdims=True).clip(1), 1)
-        sizes = np.vstack([sizes, sizes[:, ::-1]]) if recipe.augment.turns else sizes
-        design = replace(design, anchors=fit_anchors(sizes, 3 * len(design.strides)))
+        design = replace(design, anchors=_anchors(recipe, parent, ships))
     return replace(recipe, card=replace(card, classes=pictures.names, architecture=design))
+
+
+def _anchors(recipe: Recipe, parent: Model | None, ships: Hulls) -> tuple[tuple[float, float], ...]:
+    """The parent's, since its weights give sizes as multiples of them, or else those that fit the ships."""
+    card, strides = recipe.card, recipe.card.architecture.strides
+    if parent and parent.card.architecture.anchors and parent.card.architecture.strides == strides:
+        return parent.card.architecture.anchors
+    left, top, right, bottom = ships.envelopes().T
+    sizes = np.column_stack([right - left, bottom - top])
+    sizes *= card.chip_scale * np.minimum(card.longest_px / sizes.max(axis=1, keepdims=True).clip(1), 1)
+    return fit_anchors(np.vstack([sizes, sizes[:, ::-1]]) if recipe.augment.turns else sizes, 3 * len(strides))
 
 
 def first_network(recipe: Recipe, parent: Model | None) -> Network:

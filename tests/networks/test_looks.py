@@ -7,7 +7,7 @@ from geoship import looks
 from geoship.heads import PIXEL_SPREAD, UNIT_PX
 from geoship.hulls import Hulls
 from geoship.networks import as_input
-from geoship.training.looks import LOOKS_EACH, Candidates, cut, judge_looks
+from geoship.training.looks import Candidates, cut, judge_looks
 from geoship.training.objectives import Targets
 
 IMAGE = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8), (0, 0), 1)
@@ -33,7 +33,7 @@ def test_training_sees_the_crops_that_detection_does():
 
 
 def test_training_rewards_the_hull_that_detection_would_report():
-    found = FOUND[np.zeros(LOOKS_EACH, int)]
+    found = FOUND[np.zeros(20, int)]
     ship = looks.look_again(IMAGE, found[:1], answering)
     true = torch.tensor([[*ship.centres[0], *ship.length, *ship.beam, *ship.angle, 1, 0, 1]], dtype=torch.float32)
 

@@ -1,3 +1,4 @@
+import copy
 import subprocess
 import sys
 
@@ -13,8 +14,9 @@ from geoship.evaluation.chips import score_chips
 from geoship.models import BUNDLED, load_model, read_yaml
 from geoship.training import train
 from geoship.training.learner import Learner
-from geoship.training.recipe import Augment, Recipe
-from geoship.training.start import choose_recipe
+from geoship.training.pictures import Pictures
+from geoship.training.recipe import Augment, Recipe, Stage
+from geoship.training.start import choose_recipe, fit_to_data
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -35,13 +37,14 @@ def test_the_command_ends_by_naming_the_model(data, recipe, tmp_path):
     assert result.stderr.endswith(f"--model {tmp_path / 'run'}\n")
 
 
-@pytest.mark.parametrize("optimiser", ["muon", "adamw"])
-def test_a_resumed_run_ends_just_as_an_unbroken_one(optimiser, data, recipe, tmp_path, monkeypatch):
-    path = recipe("two-looks", optimiser=optimiser, augment=Augment(cloud=0.5), epochs=8)
+@pytest.mark.parametrize(("optimiser", "looks", "dies_at"), [("muon", 20, 5), ("adamw", 20, 4), ("adamw", 0, 2)])
+def test_a_resumed_run_ends_just_as_an_unbroken_one(optimiser, looks, dies_at, data, recipe, tmp_path, monkeypatch):
+    then = Stage(after=0.5, looks=4), Stage(after=0.75, augment=Augment(flips=False))
+    path = recipe("two-looks", optimiser=optimiser, augment=Augment(cloud=0.5), epochs=8, looks=looks, then=then)
     train(data, tmp_path / "unbroken", model=path)
 
     def dying(self, batch, step, progress, learn=Learner.learn):
-        if step == 5:
+        if step == dies_at:
             raise KeyboardInterrupt
         return learn(self, batch, step, progress)
 
@@ -49,7 +52,7 @@ def test_a_resumed_run_ends_just_as_an_unbroken_one(optimiser, data, recipe, tmp
         patch.setattr(training, "CHECKPOINT_SECONDS", 0)
         patch.setattr(Learner, "learn", dying)
         train(data, tmp_path / "broken", model=path)
-    assert training.load_checkpoint(tmp_path / "broken")[0].step == 5
+    assert training.load_checkpoint(tmp_path / "broken")[0].step == dies_at
     train(data, tmp_path / "broken", resume=True)
     assert load_model(tmp_path / "broken").sha256 == load_model(tmp_path / "unbroken").sha256
 
@@ -69,11 +72,33 @@ def test_fine_tuning_keeps_the_weights_and_from_scratch_does_not(data, recipe, t
     assert "hulls, fine-tuned." in run("models", tmp_path / "tuned").out
 
 
-def test_a_recipe_that_starts_from_a_model_keeps_its_anchors(tmp_path):
+@pytest.mark.parametrize("from_scratch", [False, True])
+def test_a_recipe_that_starts_from_a_model_keeps_its_anchors(from_scratch, data, tmp_path):
     (path := tmp_path / "recipe.yaml").write_text("card: {name: further, architecture: {}}\nstart: lmsd-net")
-    started, fresh = (choose_recipe(path, "", scratch, torch.device("cpu"))[0] for scratch in (False, True))
-    assert started.card.architecture.anchors == load_model("lmsd-net").card.architecture.anchors != ()
-    assert fresh.card.architecture.anchors == ()
+    recipe, parent = choose_recipe(path, "", from_scratch, torch.device("cpu"))
+    anchors = fit_to_data(recipe, parent, Pictures(data, recipe), data).card.architecture.anchors
+    assert len(anchors) == 9
+    assert (anchors == load_model("lmsd-net").card.architecture.anchors) != from_scratch
+
+
+def test_each_stage_has_its_own_settings_and_schedule(data, recipe, tmp_path, monkeypatch):
+    steps = []
+
+    def watched(self, batch, step, progress, learn=Learner.learn):
+        before = copy.deepcopy(self.network.second.state_dict())
+        losses = learn(self, batch, step, progress)
+        learnt = any(not value.equal(before[name]) for name, value in self.network.second.state_dict().items())
+        steps.append((progress, self.recipe.rate, len(batch.crops[0]), learnt))
+        return losses
+
+    monkeypatch.setattr(Learner, "learn", watched)
+    then = Stage(after=0.25, looks=0), Stage(after=0.75, rate=0.001, augment=Augment(mosaic=(1, 0)))
+    train(data, tmp_path / "run", model=recipe("two-looks", then=then), epochs=8)
+    assert steps == [
+        *((progress, 0.01, 1, True) for progress in (0, 0.5)),
+        *((progress, 0.01, 1, False) for progress in (0, 0.25, 0.5, 0.75)),
+        *((progress, 0.001, 4, True) for progress in (0, 0.5)),
+    ]
 
 
 def test_a_budget_of_minutes_ends_the_run(data, recipe, tmp_path):
@@ -94,6 +119,7 @@ def test_a_folder_with_files_is_not_trained_over(data, recipe, tmp_path, run):
         ("card: {name: a, architecture: {}}\nepocs: 3", "epocs"),
         ("card: {name: a, architecture: {strides: [4]}}", "strides"),
         ("card: {name: a, architecture: {}}\nbatch: 0", "batch"),
+        ("card: {name: a, architecture: {}}\nthen: [{after: 0.6}, {after: 0.3}]", "after"),
         ("card: !!python/object/apply:os.getcwd []", "python/object"),
     ],
 )
