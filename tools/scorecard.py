@@ -34,7 +34,7 @@ THUMB_PX, THUMB_ZOOM = 64, 3
 def scenes(options, scratch, sets=tuple(SCENES), beta=None):
     for name in sets:
         pattern, small_m = SCENES[name]
-        matches, thumbs = {each: [] for each in (options.min_score, *THRESHOLDS)}, []
+        matches, thumbs, lengths = {each: [] for each in (options.min_score, *THRESHOLDS)}, [], []
         for path in sorted((options.data / "scenes" / name / options.split).glob(pattern)):
             truth, doubtful = geopandas.read_file(path.with_suffix(".geojson")), path.with_suffix(".ignore.geojson")
             ignore = geopandas.read_file(doubtful) if doubtful.exists() else None
@@ -45,13 +45,15 @@ def scenes(options, scratch, sets=tuple(SCENES), beta=None):
             for threshold, results in matches.items():
                 kept = ships[ships.score >= threshold]
                 results.append(match_ships(kept, truth, scene.gsd_m, ignore=ignore, ignore_under_m=small_m))
+            kept, last = ships[ships.score >= options.min_score], matches[options.min_score][-1]
+            lengths += (kept.length_m - last.length_error_m).dropna().tolist()
             if options.draw and not beta:
-                kept, last = ships[ships.score >= options.min_score], matches[options.min_score][-1]
                 thumbs += thumbnails(scene, truth[~last.found], kept[last.false_alarm])
         s = score_matches(*matches[options.min_score])
         print(
             f"{name}{' in fog' if beta else ''}: F1 {s.f1:.3f}, precision {s.precision:.3f}, recall {s.recall:.3f}, "
-            f"{s.ignored} ignored, length error {s.length_error_m:.1f} m, axis error {s.axis_error_deg:.1f} degrees"
+            f"{s.ignored} ignored, length error {s.length_error_m:.1f} m, axis error {s.axis_error_deg:.1f} degrees, "
+            f"shortest label found {min(lengths, default=np.nan):.0f} m"
         )
         print("   F1 by threshold:", *(f"{each}: {score_matches(*matches[each]).f1:.3f} " for each in THRESHOLDS))
         if thumbs:

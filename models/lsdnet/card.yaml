@@ -9,15 +9,16 @@ architecture:
 chip_scale: 1.5
 min_score: 0.47
 training: >-
-  About 111,000 mosaics of 192 px, mostly of MASATI with fog drawn on the fly, in 150 minutes on one CPU core. Two runs
-  of recipe.yaml: as written, then 10 epochs from those weights at a rate of 0.002. No val image was trained on, but
-  they chose among runs, and the threshold.
+  About 130,000 mosaics of 192 px, mostly of MASATI with fog drawn on the fly, in 175 minutes on one CPU core. The stages
+  of recipe.yaml were run apart, the earlier ones with fewer shores and false alarms among their crops. No val image was
+  trained on, but they chose among runs, and the threshold.
 figures:
-  VRS-SD v2 val, 30% in fog: AP50 0.809, AP50:95 0.325
-  the same, all in fog: AP50 0.781, AP50:95 0.318
+  VRS-SD v2 val, 30% in fog: AP50 0.819, AP50:95 0.344
+  the same, all in fog: AP50 0.802, AP50:95 0.333
 limits:
   - Its boxes are upright, and as loose as MASATI's, so they give no true length, beam or axis.
   - It has seen few ports and no Sentinel-2 ships. For scenes, use general.
+  - It was taught boxes that lean up and left by a third of a pixel, as MASATI's do.
 credits:
   - "MASATI v2: Gallego, Pertusa and Gil, 2018; non-profit research."
   - "Ships in Google Earth (Kaggle); no terms stated."
