@@ -6,14 +6,14 @@ architecture:
   anchors: [[4.9, 5.1], [13.3, 8.1], [9.4, 14.3], [25.0, 15.0], [15.4, 29.2], [37.5, 35.1],
     [105.1, 24.4], [25.1, 105.0], [90.6, 89.9]]
 chip_scale: 1.5
-min_score: 0.5
+min_score: 0.47
 training: >-
-  About 106,000 mosaics of 192 px, mostly of MASATI with fog drawn on the fly, in 205 minutes on one CPU core. Three
-  runs of recipe.yaml, each from the one before: as written; 12 epochs at a rate of 0.002; and one at 0.0004 with no
-  flips, turns or rotation. No val image was trained on, but they chose among runs, and the threshold.
+  About 132,000 mosaics of 192 px, mostly of MASATI with fog drawn on the fly, in 260 minutes on one CPU core. The stages
+  of recipe.yaml were run apart, the earlier ones with fewer shores and false alarms among their crops. No val image was
+  trained on, but they chose among runs, and the threshold.
 figures:
-  VRS-SD v2 val, 30% in fog: AP50 0.824, AP50:95 0.353
-  the same, all in fog: AP50 0.802, AP50:95 0.342
+  VRS-SD v2 val, 30% in fog: AP50 0.839, AP50:95 0.354
+  the same, all in fog: AP50 0.829, AP50:95 0.350
 limits:
   - Its boxes are upright, and as loose as MASATI's, so they give no true length, beam or axis.
   - It has seen few ports and no Sentinel-2 ships. For scenes, use general.

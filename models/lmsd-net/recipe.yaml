@@ -15,11 +15,23 @@ size: 192
 batch: 24
 rate: 0.003
 decay: 0.1
-mined: 0.1
-epochs: 10
+mined: 0.2
+epochs: 20
 augment: {mosaic: [0.65, 0.3], rotation_deg: 2, tiled: 0.75, tone: 0.3, fog: 0.4, wear: 0.05}
+then:
+  - {after: 0.356, rate: 0.002}
+  # MASATI's boxes have margins of a fixed number of pixels, and lean up and left. Zooms and flips hide both.
+  - after: 0.775
+    rate: 0.0007
+    augment: &closing
+      {mosaic: [0.65, 0.3], rotation_deg: 0, zooms: 0.3, turns: false, flips: false, tiled: 0.75, tone: 0.2, fog: 0.35, wear: 0}
+  - after: 0.862
+    rate: 0.0012
+    augment: {mosaic: [0.65, 0.3], rotation_deg: 0, zooms: 0.5, tiled: 0.75, tone: 0.2, fog: 0.35, wear: 0}
+  - {after: 0.98, rate: 0.0003, augment: *closing}
 sources:
-  - {data: chips/masati/data.yaml, share: 86, zoom: [0.7, 1.35], on_ship: 0.8}
-  - {data: chips/google-earth/data.yaml, share: 4, zoom: [0.25, 0.8], on_ship: 0.9, exactness: 0.5}
-  - {data: chips/vhrships/data.yaml, share: 6, zoom: [0.25, 0.8], on_ship: 0.9, exactness: 0.5}
-  - {data: chips/negatives/data.yaml, share: 4, zoom: [0.5, 1.0]}
+  - {data: chips/masati/data.yaml, share: 80, zoom: [0.7, 1.35], on_ship: 0.7}
+  - {data: chips/masati/data.yaml, share: 10, zoom: [0.25, 0.55], on_ship: 0}  # Shores, as coarser passes see them.
+  - {data: chips/google-earth/data.yaml, share: 2, zoom: [0.25, 0.8], on_ship: 0.9, exactness: 0.5}
+  - {data: chips/vhrships/data.yaml, share: 3, zoom: [0.25, 0.8], on_ship: 0.9, exactness: 0.5}
+  - {data: chips/negatives/data.yaml, share: 5, zoom: [0.5, 1.0]}
