@@ -2,11 +2,11 @@ format: 1
 name: general
 summary: Oriented hulls in optical scenes of 0.3 to 10 m.
 architecture:
-  channels: [32, 64, 96]
+  channels: [32, 64, 96, 128]
   stem: 4
   block: plain
-  depths: [1, 1]
-  neck: [64, 96]
+  depths: [1, 1, 1]
+  neck: [64, 96, 128]
   strides: [8]
   split: 2
   pool: 3
@@ -18,19 +18,20 @@ longest_px: 80
 crowd_px: 16
 min_score: 0.48
 training: >-
-  About 200,000 samples in two hours on two CPU cores: three runs, each from the weights of the one before, and the
-  last by recipe.yaml. No val image was trained on, but they chose the checkpoint and the threshold.
+  About 330,000 samples in four hours on a CPU. The stages of recipe.yaml were run apart, the first in three runs whose
+  first look had one stage fewer. These weights are the mean of the last two checkpoints. No val image was trained on,
+  but they chose the checkpoints and the threshold.
 figures:
-  Sentinel-2 anchorages, 74 ships: F1 1.00, and 0.99 in fog; median errors of 5 m in length and 1 degree in axis
-  Sentinel-2 ports, 72 ships: F1 0.70 (precision 0.76, recall 0.65), and 0.57 in fog
-  Planet at 3 m, 39 boats: precision 0.89, recall 0.62
+  Sentinel-2 anchorages, 74 ships: F1 0.99, and 1.00 in fog; median errors of 4 m in length and 1 degree in axis
+  Sentinel-2 ports, 72 ships: F1 0.68 (precision 0.76, recall 0.61), and 0.56 in fog
+  Planet at 3 m, 39 boats: precision 0.96, recall 0.67
   MASATI, 30% in fog: AP50 0.62
-  Google Earth: AP50 0.82
-  VHRShips: AP50 0.74
-  iSAID: AP50 0.80
-  empty chips: 14 false ships for each 100
-  enlarged 2x and 4x: 99% and 99% of naval ships kept; 86% and 79% of VHRShips
-  smallest label found: 67 m at 10 m, 21 m at 3 m
+  Google Earth: AP50 0.83
+  VHRShips: AP50 0.75
+  iSAID: AP50 0.81
+  empty chips: 7 false ships for each 100
+  enlarged 2x and 4x: 99% and 99% of naval ships kept; 87% and 83% of VHRShips
+  smallest label found: 68 m at 10 m, 21 m at 3 m
 limits:
   - It misses many ships that are rafted together, moored stern to a quay, or under container cranes.
   - Surf, whitecaps, sandbanks, islets, piers and parked lorries raise false alarms.

@@ -4,11 +4,11 @@ card:
   name: general
   summary: Oriented hulls in optical scenes of 0.3 to 10 m.
   architecture:
-    channels: [32, 64, 96]
+    channels: [32, 64, 96, 128]
     stem: 4
     block: plain
-    depths: [1, 1]
-    neck: [64, 96]
+    depths: [1, 1, 1]
+    neck: [64, 96, 128]
     strides: [8]
     split: 2
     pool: 3
@@ -34,10 +34,12 @@ batch: 16
 mined: 0.12
 rate: 0.0025
 decay: 0.06
-epochs: 28
+epochs: 42
 augment: {mosaic: [0.35, 0.6], fog: 0.25, cloud: 0.1, wear: 0.2}
+then:
+  - {after: 0.6, rate: 0.003, looks: 0, augment: {mosaic: [0.35, 0.62], tiled: 0.75, fog: 0.3, cloud: 0.1, wear: 0.2}}
 sources:
-  - {data: chips/masati/data.yaml, share: 14, zoom: [0.6, 1.6], on_ship: 0.75}
+  - {data: chips/masati/data.yaml, share: 16, zoom: [0.6, 1.6], on_ship: 0.75}
   - {data: chips/google-earth/data.yaml, share: 8, zoom: [0.22, 1.9], on_ship: 0.8, lends_ships: true}
   - {data: chips/vhrships/data.yaml, share: 12, zoom: [0.14, 2.0], on_ship: 0.8, lends_ships: true}
   - {data: chips/isaid/data.yaml, share: 11, zoom: [0.33, 1.7], on_ship: 0.75}
@@ -45,9 +47,9 @@ sources:
   - {data: chips/planet-large/data.yaml, share: 3, zoom: [0.25, 1.0], on_ship: 0.7, labelled_from_px: 35, exactness: 0.3}
   - {data: chips/planet-small/data.yaml, share: 7, zoom: [0.8, 1.4], on_ship: 0.45, exactness: 0.4}
   - {data: chips/baltic/data.yaml, share: 1.5, zoom: [0.8, 1.5], on_ship: 0.8, labelled_from_px: 5}
-  - {data: chips/negatives/data.yaml, share: 10, zoom: [0.4, 1.5]}
-  - {scenes: [scenes/sentinel2/train/*.tif], share: 8, zoom: [0.7, 1.7], on_ship: 0.45, labelled_from_px: 8, exactness: 0.25}
-  - {scenes: [scenes/sentinel2/train/*.tif], share: 10, zoom: [0.7, 1.3], on_ship: 0.9, labelled_from_px: 8, pasted_copies: 24}
+  - {data: chips/negatives/data.yaml, share: 12, zoom: [0.5, 1.6]}
+  - {scenes: [scenes/sentinel2/train/*.tif], share: 6, zoom: [0.7, 1.7], on_ship: 0.45, labelled_from_px: 8, exactness: 0.25}
+  - {scenes: [scenes/sentinel2/train/*.tif], share: 10, zoom: [0.7, 1.3], on_ship: 0.9, labelled_from_px: 8, pasted_copies: 30}
   - {scenes: [scenes/anchorages/train/*.tif], share: 3.5, zoom: [0.7, 1.4], on_ship: 0.75, labelled_from_px: 7}
   - {scenes: [scenes/planet/train/*.jpeg], share: 4, zoom: [0.7, 1.4], on_ship: 0.25, exactness: 0.4}
   - empty:
