@@ -81,6 +81,11 @@ def test_a_recipe_that_starts_from_a_model_keeps_its_anchors(from_scratch, data,
     assert (anchors == load_model("lmsd-net").card.architecture.anchors) != from_scratch
 
 
+def test_fine_tuning_drops_a_models_stages_and_from_scratch_keeps_them():
+    tuned, fresh = (choose_recipe("general", "mine", scratch, torch.device("cpu"))[0] for scratch in (False, True))
+    assert not tuned.then and fresh.then
+
+
 def test_each_stage_has_its_own_settings_and_schedule(data, recipe, tmp_path, monkeypatch):
     steps = []
 
