@@ -19,7 +19,7 @@ crowd_px: 16
 min_score: 0.48
 training: >-
   About 330,000 samples in four hours on a CPU. The stages of recipe.yaml were run apart, the first in three runs whose
-  first look had one stage fewer. These weights are the mean of the last two checkpoints. No val image was trained on,
+  first look stopped at stride 16. These weights are the mean of the last two checkpoints. No val image was trained on,
   but they chose the checkpoints and the threshold.
 figures:
   Sentinel-2 anchorages, 74 ships: F1 0.99, and 1.00 in fog; median errors of 4 m in length and 1 degree in axis

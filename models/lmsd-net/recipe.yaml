@@ -20,7 +20,7 @@ epochs: 20
 augment: {mosaic: [0.65, 0.3], rotation_deg: 2, tiled: 0.75, tone: 0.3, fog: 0.4, wear: 0.05}
 then:
   - {after: 0.356, rate: 0.002}
-  # MASATI's boxes have margins of a fixed number of pixels, and lean up and left. Zooms and flips hide both.
+  # Pictures nearly as they lie, since MASATI's boxes lean up and left, which flips and turns hide.
   - after: 0.775
     rate: 0.0007
     augment: &closing
