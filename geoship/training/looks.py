@@ -12,7 +12,8 @@ from geoship.training.objectives import Targets, coarser, misfit, trusted, turne
 
 CELLS_FOR_A_LOOK = 20
 """To choose from. Most cells only repeat a neighbour."""
-LIKELY = 0.12
+LIKELY = 0.27
+"""About the least first score that earns a second look in use."""
 
 
 class Candidates(NamedTuple):
@@ -28,8 +29,9 @@ class Candidates(NamedTuple):
 def propose(cells: Tensor, targets: Targets, stride: int, count: int, generator: torch.Generator) -> Candidates:
     """Each sample's likeliest hulls, shaken, since the first look places ships that it knows better than new ones."""
     logits, columns = cells[..., 6:].amax(3), cells.shape[2]
-    # All likely cells get the same chance, or a marina would show only its plainest boats.
-    chance = (logits.sigmoid() / LIKELY).clamp(max=1).square() * coarser(targets.weight, stride)
+    # All likely cells get the same chance, or a marina would show only its plainest boats. The rest are a
+    # thousand times as many, so their chance must fall steeply, or they crowd the ships out.
+    chance = (logits.sigmoid() / LIKELY).clamp(max=1) ** 6 * coarser(targets.weight, stride)
     luck = torch.empty_like(chance).exponential_(generator=generator)
     luck, place = (chance / luck).flatten(1).topk(min(CELLS_FOR_A_LOOK * count, logits[0].numel()))
     image = torch.arange(len(cells), device=cells.device)[:, None]
@@ -74,7 +76,7 @@ def judge_looks(values: Tensor, candidates: Candidates, targets: Targets) -> tup
     placing, iou = misfit(values, offset, ships, looks.STRIDE)
     # Labels that are loose or take in the wake, and those of boats a few pixels long, cannot ask for a close fit.
     strictness = ships[:, 7] * (ships[:, 2:4].amax(1) * size / 16).clamp(max=1)
-    fit = ((iou.detach() - 0.05 - 0.28 * strictness) / (0.15 + 0.15 * strictness)).clamp(0, 1) * on_ship
+    fit = ((iou.detach() - 0.33 * strictness) / (0.05 + 0.25 * strictness)).clamp(0, 1) * on_ship
     wanted = torch.zeros_like(values[:, 6:]).scatter(1, ships[:, 6:7].long(), fit[:, None])
     weight = torch.where(on_ship, 1, trust)[:, None]
     finding = functional.binary_cross_entropy_with_logits(values[:, 6:], wanted, weight, reduction="sum")

@@ -99,7 +99,12 @@ def misfit(values: Tensor, offset: Tensor, ships: Tensor, stride: int) -> tuple[
     # Left to envelopes alone, a hull could grow as wide as it is long and never turn.
     stubby = (size[:, 1] / size[:, 0] - 0.75).relu() + 0.2 * (norm - 1).abs()
     sizing = (found[:, 2:] / true_size).log().abs() @ _constant((0.4, 0.2), values.device)
-    loss = ships[:, 7] * (1 - iou + sizing) + distance + torch.where(oriented, 0.5 * pointing, 0.5 * stubby)
+    exactness = ships[:, 7]
+    loss = (
+        exactness * (1 - iou + sizing)
+        + exactness.sqrt() * distance
+        + torch.where(oriented, 0.5 * pointing, 0.5 * stubby)
+    )
     return loss, iou * torch.where(oriented, 1 - sin * slender, 1)
 
 

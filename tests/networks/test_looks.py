@@ -7,7 +7,7 @@ from geoship import looks
 from geoship.heads import PIXEL_SPREAD, UNIT_PX
 from geoship.hulls import Hulls
 from geoship.networks import as_input
-from geoship.training.looks import Candidates, cut, judge_looks
+from geoship.training.looks import Candidates, cut, judge_looks, propose
 from geoship.training.objectives import Targets
 
 IMAGE = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8), (0, 0), 1)
@@ -43,6 +43,16 @@ def test_training_rewards_the_hull_that_detection_would_report():
 
     assert max(losses(true)) < 0.06
     assert min(losses(true + torch.eye(8)[4] * 0.8)) > 0.5
+
+
+def test_faint_cells_do_not_crowd_ships_out_of_the_second_looks_lessons():
+    cells = torch.zeros(20, 80, 80, 7)
+    cells[..., 2] = -2
+    cells[..., 6] = torch.randn(20, 80, 80, generator=torch.Generator().manual_seed(0)) * 0.3 - 3.5
+    cells[:, 10::20, 10::20, 6] = 0
+    targets = Targets(None, None, torch.zeros(20, 80, 80), torch.ones(20, 80, 80))
+    centres = propose(cells, targets, 4, 16, torch.Generator().manual_seed(0)).centre
+    assert ((centres % 80 - 42).abs() < 2).all(2).float().mean() > 0.95
 
 
 def test_no_candidate_that_could_pass_is_denied_a_second_look():
