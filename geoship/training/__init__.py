@@ -10,12 +10,11 @@ import numpy as np
 from msgspec.structs import replace
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from geoship.backends import load_detector
 from geoship.backends.torch import torch_device
 from geoship.bars import Bar
 from geoship.datasets import Sample
 from geoship.errors import GeoshipError
-from geoship.models import DEFAULT, Model
+from geoship.models import DEFAULT
 from geoship.training.learner import Learner
 from geoship.training.pictures import Pictures
 from geoship.training.run import LAST, Check, Progress, draw_curves, load_checkpoint, save_checkpoint, save_model
@@ -115,7 +114,7 @@ def _check(learner: Learner, progress: Progress, run: Path, val: list[Sample], c
     story = f"{progress.epoch:.1f} epochs over {progress.images} images, in {progress.seconds / 60:.1f} minutes."
     line = f"epoch {progress.epoch:.1f}: loss {check.finding_loss + check.placing_loss:.3f}"
     weights = learner.weights()
-    if scores := validate(load_detector(Model(card, weights), str(learner.device)), val):
+    if scores := validate(learner.detector(weights), val):
         check.ap50, check.ap50_95, check.f1 = scores.ap50, scores.ap50_95, scores.f1
         figures = f"AP50 {scores.ap50:.3f}, AP50:95 {scores.ap50_95:.3f}, F1 {scores.f1:.3f}"
         card, line = replace(card, figures={f"{len(val)} val images": figures}), f"{line}, {figures}"

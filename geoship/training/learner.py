@@ -8,11 +8,14 @@ import torch
 from torch import Tensor
 
 from geoship import layers
+from geoship.backends import Detector, load_detector
 from geoship.heads import unsplit
+from geoship.models import Model
 from geoship.networks import Network, as_input, reduced_precision
 from geoship.networks.export import export
 from geoship.training.batches import Batch, Batches
 from geoship.training.looks import Candidates, cut, judge_looks, propose
+from geoship.training.mistakes import find_mistakes
 from geoship.training.objectives import judge
 from geoship.training.optimisers import make_optimisers, rate_share
 from geoship.training.recipe import Recipe
@@ -38,7 +41,10 @@ class Learner:
 
     def follow(self, stage: Recipe, step: int) -> Iterator[Batch]:
         """Learn as one of the recipe's stages says from now on, and give its batches."""
-        self.recipe = self.batches.sampler.recipe = stage
+        sampler = self.batches.sampler
+        self.recipe = sampler.recipe = stage
+        if stage.reviewed:
+            sampler.mistakes = find_mistakes(self.detector(self.weights()), sampler.pictures)
         return self.batches.from_step(step, self.device)
 
     def learn(self, batch: Batch, step: int, progress: float) -> tuple[float, float]:
@@ -79,6 +85,9 @@ class Learner:
                 candidates = self._propose(outputs, batch, step, CALIBRATING_LOOKS)
                 examples.setdefault(layers.SECOND, []).append(cut(images, candidates))
         return export(self.average, examples)
+
+    def detector(self, weights: bytes) -> Detector:
+        return load_detector(Model(self.recipe.card, weights), str(self.device))
 
     def state(self) -> dict[str, Tensor]:
         state = {f"network/{name}": value for name, value in self.network.state_dict().items()}
@@ -125,4 +134,5 @@ class Learner:
         for crops, score, place in zip(batch.crops, scores.tolist(), places.tolist(), strict=True):
             if score > FALSE_ALARM:
                 x, y = (place % columns + 0.5) * stride, (place // columns + 0.5) * stride
-                self.batches.false_alarms.extend(spots_at(crops, x, y))
+                spots = spots_at(crops, x, y)
+                self.batches.false_alarms.extend(spot for spot in spots if self.recipe.sources[spot.source].complete)

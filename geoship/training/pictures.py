@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 from dask.system import CPU_COUNT
+from numpy.typing import NDArray
 from rasterio.windows import Window, subdivide
 
 from geoship.datasets import Sample, read_dataset, read_image
@@ -37,6 +38,12 @@ class Picture:
     height: int
     ships: Hulls
     doubtful: Hulls = field(default_factory=Hulls.of)
+
+    @property
+    def inside(self) -> NDArray[np.intp]:
+        """Which ships have their centres on it."""
+        x, y = self.ships.x, self.ships.y
+        return np.flatnonzero((x >= 0) & (x < self.width) & (y >= 0) & (y < self.height))
 
 
 class Pictures:

@@ -31,8 +31,10 @@ class Source(Settings, frozen=True, kw_only=True):
     """How often a crop is placed on a ship."""
     labelled_from_px: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
     """Shorter boats may lack a label, so finding one is hardly punished."""
+    complete: bool = True
+    """False where ships of any size may lack a label, so that training does not dwell on them as false alarms."""
     exactness: Share = 1.0
-    """How much the labels' sizes count. Lower it where boxes are loose or take in the wake."""
+    """How much the labels' sizes and centres count. Lower it where boxes are loose or take in the wake."""
     lends_ships: bool = False
     """Whether its ships may be cut out and pasted elsewhere."""
     pasted_copies: Annotated[int, Meta(ge=0, le=100)] = 0
@@ -76,6 +78,7 @@ class Stage(Settings, frozen=True, kw_only=True):
     """The share of the run that comes before it."""
     rate: Positive | None = None
     looks: Looks | None = None
+    reviewed: Share | None = None
     augment: Augment | None = None
 
 
@@ -100,6 +103,8 @@ class Recipe(Settings, frozen=True, kw_only=True):
     """The unit of length in which V-CIoU's threshold of 0.001 is read."""
     mined: Share = 0.2
     """How often a crop goes back to a place where the network lately raised a false alarm."""
+    reviewed: Share = 0.0
+    """How often one goes to a mistake that the network made on a whole training picture, as the stage began."""
     looks: Looks = 20
     """How many candidates of each sample a second look learns from. With none, it stays as it is."""
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0

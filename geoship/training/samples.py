@@ -9,8 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
+from geoship.backends.crowds import ZOOM
 from geoship.hulls import Floats, Hulls, Image
 from geoship.training import colours
 from geoship.training.pictures import Picture, Pictures
@@ -22,6 +22,8 @@ SHORTEST_PX = 3.0
 """A ship shrunk below this is not asked for, and hardly held against the network."""
 COARSE = 0.3
 """How often a crop that is not on a ship is shrunk as by a coarser pass, where a pier has the size of a boat."""
+CLOSER = 0.25
+"""How often a mistake of a boat's size is enlarged, as by the search of a crowd."""
 SMALLEST_PICTURE_PX = 48
 OVERSIZE = 1.3, 1.6
 """In units of the card's `longest_px`: longer ships are left to a coarser pass, and still longer ones are background,
@@ -38,6 +40,8 @@ class Spot(NamedTuple):
     x: float
     y: float
     zoom: float
+    length: float = 0
+    """Of the hull there, if any."""
 
     @property
     def shrink(self) -> int:
@@ -71,6 +75,7 @@ class Sample:
 class Sampler:
     def __init__(self, pictures: Pictures, recipe: Recipe):
         self.pictures, self.recipe = pictures, recipe
+        self.mistakes: dict[int, list[Spot]] = {}
         self._longest = recipe.card.longest_px * recipe.card.chip_scale
         self._labels = {
             picture: _rows(picture, source.exactness)
@@ -80,7 +85,7 @@ class Sampler:
         self._sources = np.cumsum([source.share for source in pictures.sources])
         self._areas = [np.cumsum([p.width * p.height for p in each]) for each in pictures.of_source]
         # The root keeps one marina from standing in for a whole data set.
-        self._ships = [np.cumsum([len(_inside(p)) ** 0.5 for p in each]) for each in pictures.of_source]
+        self._ships = [np.cumsum([len(p.inside) ** 0.5 for p in each]) for each in pictures.of_source]
 
     def draw(self, rng: Generator, false_alarms: Sequence[Spot] = ()) -> Sample:
         size, augment = self.recipe.size, self.recipe.augment
@@ -98,12 +103,16 @@ class Sampler:
             crops.append(crop)
         return Sample(colours.wear(pixels, augment, rng), np.concatenate(ships), unlabelled, weight, crops)
 
-    def _choose(self, room: int, false_alarms: Sequence[Spot], rng: Generator) -> tuple[Spot, float]:
-        """A spot, and the length in the sample of the ship there."""
+    def _choose(self, room: int, false_alarms: Sequence[Spot], rng: Generator) -> Spot:
         if rng.random() < self.recipe.mined * min(len(false_alarms) / FALSE_ALARMS_EACH, 1):
-            return false_alarms[int(rng.integers(len(false_alarms)))], 0
+            return false_alarms[int(rng.integers(len(false_alarms)))]
         number = _weighted(self._sources, rng)
         source, card = self.pictures.sources[number], self.recipe.card
+        mistakes = self.mistakes.get(number)
+        if mistakes and rng.random() < self.recipe.reviewed * min(len(mistakes) / FALSE_ALARMS_EACH, 1):
+            spot = mistakes[int(rng.integers(len(mistakes)))]
+            closer = spot.length < card.crowd_px and rng.random() < CLOSER
+            return spot._replace(zoom=spot.zoom * rng.uniform(0.8, 1.2) * (ZOOM if closer else 1))
         least, most = sorted(source.zoom)
         zoom = card.chip_scale * least * (most / least) ** (0.5 + self.recipe.augment.zooms * (rng.random() - 0.5))
         on_ship = rng.random() < source.on_ship and self._ships[number][-1] > 0
@@ -113,20 +122,20 @@ class Sampler:
             if rng.random() < COARSE:
                 smallest = min(zoom, SMALLEST_PICTURE_PX / min(picture.width, picture.height))
                 zoom = max(zoom * rng.uniform(0.15, 0.5), smallest)
-            return Spot(number, index, rng.uniform(0, picture.width), rng.uniform(0, picture.height), zoom), 0
-        x, y, length, beam = self._labels[picture][rng.choice(_inside(picture)), :4]
+            return Spot(number, index, rng.uniform(0, picture.width), rng.uniform(0, picture.height), zoom)
+        x, y, length, beam = self._labels[picture][rng.choice(picture.inside), :4]
         length = max(length, beam, 1)
         longest = min(1.25 * self._longest, 1.1 * room)
         if zoom * length > OVERSIZE[1] * self._longest and rng.random() < 0.15:
-            return Spot(number, index, rng.normal(x, length / 5), rng.normal(y, length / 5), zoom), 0
+            return Spot(number, index, rng.normal(x, length / 5), rng.normal(y, length / 5), zoom)
         if zoom * length > longest:
             zoom = longest / length * rng.uniform(0.5, 1)
         zoom = max(zoom, min(2 * SHORTEST_PX / length, card.chip_scale))
-        return Spot(number, index, x, y, zoom), zoom * length
+        return Spot(number, index, x, y, zoom, length)
 
     def _place(self, box: tuple[int, int, int, int], false_alarms: Sequence[Spot], rng: Generator) -> Crop:
         augment, room = self.recipe.augment, np.subtract(box[2:], box[:2])
-        spot, length = self._choose(room.min(), false_alarms, rng)
+        spot = self._choose(room.min(), false_alarms, rng)
         picture = self.pictures.of_source[spot.source][spot.picture]
         quarters = rng.integers(4) if augment.turns else 0
         mirrored = rng.choice((-1, 1)) if augment.flips else 1
@@ -135,7 +144,7 @@ class Sampler:
         cos, sin = spot.zoom * math.cos(angle), spot.zoom * math.sin(angle)
         linear = np.array([[mirrored * cos, -sin], [mirrored * sin, cos]])
         # The crop slides to stay on the picture, as far as it can without losing the spot.
-        slack = max(room.min() - length, 0) * 0.36 / spot.zoom
+        slack = max(room.min() - spot.zoom * spot.length, 0) * 0.36 / spot.zoom
         half = np.minimum(room.mean() * 0.55 / spot.zoom, (picture.width / 2, picture.height / 2))
         at = np.array([spot.x, spot.y])
         middle = (at + rng.uniform(-slack, slack, 2)).clip(half, (picture.width, picture.height) - half)
@@ -196,7 +205,7 @@ def spots_at(crops: Sequence[Crop], x: float, y: float) -> list[Spot]:
             at = (cv2.invertAffineTransform(matrix) @ (x, y, 1)).tolist()
             if tile:
                 at = [abs(math.remainder(each, 2 * side)) for each, side in zip(at, tile, strict=True)]
-            return [spot._replace(x=at[0], y=at[1])]
+            return [spot._replace(x=at[0], y=at[1], length=0)]
     return []
 
 
@@ -220,11 +229,6 @@ def _mirror_images(rows: Floats, crop: Crop) -> Floats:
     rows[..., :2] = (places + places % 2) * size + signs * rows[..., :2]
     rows[..., 4] *= signs.prod(axis=2)
     return np.concatenate(rows)
-
-
-def _inside(picture: Picture) -> NDArray[np.intp]:
-    ships = picture.ships
-    return np.flatnonzero((ships.x >= 0) & (ships.x < picture.width) & (ships.y >= 0) & (ships.y < picture.height))
 
 
 def _weighted(running_total: Floats, rng: Generator) -> int:

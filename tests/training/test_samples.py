@@ -80,6 +80,15 @@ def test_the_network_is_shown_what_coarser_passes_see(data, recipe, monkeypatch)
         assert not len(sample.ships) and (sample.unlabelled == 2 * samples.SHORTEST_PX).all()
 
 
+@pytest.mark.parametrize(("share", "zooms"), [(1, (0.5, 2)), (0.5, (0.71, 1.41)), (0, (1, 1))])
+def test_a_stage_can_narrow_the_zooms_about_their_middle(data, recipe, share, zooms):
+    sources = (Source(zoom=(0.5, 2), on_ship=1),)
+    settings = read_yaml(recipe(augment=Augment(mosaic=(0, 0), zooms=share), sources=sources), Recipe)
+    source = Sampler(Pictures(data, settings), settings)
+    drawn = [source.draw(np.random.default_rng(seed)).crops[0].spot.zoom for seed in range(100)]
+    assert (min(drawn), max(drawn)) == pytest.approx(zooms, rel=0.05)
+
+
 def test_anchors_find_the_sizes_that_are_there():
     true = np.array([[6, 9], [30, 12], [50, 90]])
     sizes = np.repeat(true, 40, axis=0) * np.random.default_rng(0).uniform(0.9, 1.1, (120, 2))
