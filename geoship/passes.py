@@ -11,6 +11,8 @@ from geoship.hulls import Hulls, Image
 LONGEST_SHIP_M = 460.0
 FINEST_GSD_M = 0.2
 """Finer pixels show no more ships, and are shrunk first."""
+MARINA_GSD_M = 5.0
+"""In coarser pixels a crowd is of ships rather than berthed boats, and enlarging it loses more than it finds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,8 @@ class Pass:
     shrink: int
     shortest_px: float
     longest_px: float
+    marinas: bool
+    """Whether crowds of boats are searched again, enlarged."""
 
     def keep(self, hulls: Hulls) -> Hulls:
         """Of hulls in this pass's pixels, those it answers for, in the scene's pixels."""
@@ -32,8 +36,9 @@ def plan_passes(card: Card, width: int, height: int, gsd_m: float | None = None)
     shrinks = [2 ** max(0, math.ceil(math.log2(FINEST_GSD_M / gsd_m))) if gsd_m else 1]
     while shrinks[-1] * card.longest_px < longest:
         shrinks.append(shrinks[-1] * 2)
+    finest, marinas = shrinks[0], not gsd_m or gsd_m < MARINA_GSD_M
     return [
-        Pass(shrink, 0 if shrink == shrinks[0] else 0.35 * card.longest_px, card.longest_px * slack)
+        Pass(shrink, (shrink > finest) * 0.35 * card.longest_px, card.longest_px * slack, marinas and shrink == finest)
         for shrink, slack in zip(shrinks, [1.0] * (len(shrinks) - 1) + [1.5], strict=True)
     ]
 

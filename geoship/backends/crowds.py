@@ -25,7 +25,7 @@ SLACK_PX = 2
 def look_closer(card: Card, view: View, hulls: Hulls, detect: Callable[[Sequence[View]], list[Hulls]]) -> Hulls:
     """`hulls`, with the boats in and around crowds replaced by those that a closer search finds."""
     boats = hulls[(hulls.longest < card.crowd_px) & (hulls.score >= card.min_score)]
-    if len(boats) < FEWEST_BOATS or view.shortest_px:
+    if len(boats) < FEWEST_BOATS or not view.marinas:
         return hulls
     crowded = _crowded(merge(boats), view.pixels)
     if not crowded.any():

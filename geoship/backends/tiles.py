@@ -21,6 +21,7 @@ class View(NamedTuple):
     core: Box | None = None
     """Where their centres are, if not anywhere."""
     shortest_px: float = 0
+    marinas: bool = True
 
     def may_want(self, candidates: Hulls) -> NDArray[np.bool_]:
         """With room for a second look to move a hull and to lengthen it."""

@@ -90,7 +90,7 @@ class _Search:
             for tile, count in zip(self.tiles, self.cell_counts, strict=True)
         }
         views = {
-            tile: View(piece.rgb, tile.own_core, tile.scale.shortest_px)
+            tile: View(piece.rgb, tile.own_core, tile.scale.shortest_px, tile.scale.marinas)
             for tile, piece in pieces.items()
             if piece.valid is None or piece.valid.any()
         }
