@@ -13,25 +13,25 @@ architecture:
   activation: relu
   attention: false
   head: hulls
-  second_look: [32, 64, 128, 192, 256]
+  second_look: [24, 48, 96, 128, 192]
 longest_px: 80
 crowd_px: 16
-min_score: 0.48
+min_score: 0.45
 training: >-
-  About 330,000 samples in four hours on a CPU. The stages of recipe.yaml were run apart, the first in three runs whose
-  first look stopped at stride 16. These weights are the mean of the last two checkpoints. No val image was trained on,
-  but they chose the checkpoints and the threshold.
+  About 720,000 samples in seven hours on a CPU. The stages of recipe.yaml were run apart. The first had a shallower
+  first look and a wider second look, which was then pruned; the last had batches of 32 and several reviews. No val image
+  was trained on, but they chose the checkpoints, the threshold, and the pixel sizes at which crowds are searched again.
 figures:
-  Sentinel-2 anchorages, 74 ships: F1 0.99, and 1.00 in fog; median errors of 4 m in length and 1 degree in axis
-  Sentinel-2 ports, 72 ships: F1 0.68 (precision 0.76, recall 0.61), and 0.56 in fog
-  Planet at 3 m, 39 boats: precision 0.96, recall 0.67
-  MASATI, 30% in fog: AP50 0.62
-  Google Earth: AP50 0.83
-  VHRShips: AP50 0.75
-  iSAID: AP50 0.81
+  Sentinel-2 anchorages, 74 ships: F1 1.00, and 0.99 in fog; median errors of 4 m in length and 1 degree in axis
+  Sentinel-2 ports, 72 ships: F1 0.746 (precision 0.76, recall 0.74), and 0.61 in fog
+  Planet at 3 m, 39 boats: precision 0.89, recall 0.79
+  MASATI, 30% in fog: AP50 0.65
+  Google Earth: AP50 0.845
+  VHRShips: AP50 0.83
+  iSAID: AP50 0.84
   empty chips: 7 false ships for each 100
-  enlarged 2x and 4x: 99% and 99% of naval ships kept; 87% and 83% of VHRShips
-  smallest label found: 68 m at 10 m, 21 m at 3 m
+  enlarged 2x and 4x: 94% and 94% of naval ships kept; 90% and 85% of VHRShips
+  smallest label found: 67 m at 10 m, 21 m at 3 m
 limits:
   - It misses many ships that are rafted together, moored stern to a quay, or under container cranes.
   - Surf, whitecaps, sandbanks, islets, piers and parked lorries raise false alarms.

@@ -15,7 +15,7 @@ card:
     activation: relu
     attention: false
     head: hulls
-    second_look: [32, 64, 128, 192, 256]
+    second_look: [24, 48, 96, 128, 192]
   longest_px: 80
   crowd_px: 16
   credits:
@@ -31,27 +31,31 @@ card:
   terms: For research and non-commercial use only, as several of the data sets are.
 size: 320
 batch: 16
-mined: 0.12
+mined: 0.1
+looks: 14
 rate: 0.0025
 decay: 0.06
-epochs: 42
-augment: {mosaic: [0.35, 0.6], fog: 0.25, cloud: 0.1, wear: 0.2}
+epochs: 92
+augment: {mosaic: [0.35, 0.62], tiled: 0.75, fog: 0.3, cloud: 0.1, wear: 0.2}
 then:
-  - {after: 0.6, rate: 0.003, looks: 0, augment: {mosaic: [0.35, 0.62], tiled: 0.75, fog: 0.3, cloud: 0.1, wear: 0.2}}
+  - {after: 0.27, rate: 0.003, looks: 0}
+  - {after: 0.45, rate: 0.002, reviewed: 0.3}
+  - {after: 0.6, rate: 0.002, reviewed: 0.3}
 sources:
   - {data: chips/masati/data.yaml, share: 16, zoom: [0.6, 1.6], on_ship: 0.75}
   - {data: chips/google-earth/data.yaml, share: 8, zoom: [0.22, 1.9], on_ship: 0.8, lends_ships: true}
   - {data: chips/vhrships/data.yaml, share: 12, zoom: [0.14, 2.0], on_ship: 0.8, lends_ships: true}
   - {data: chips/isaid/data.yaml, share: 11, zoom: [0.33, 1.7], on_ship: 0.75}
-  - {data: chips/naval/data.yaml, share: 7, zoom: [0.16, 2.0], on_ship: 0.8, labelled_from_px: 30}
-  - {data: chips/planet-large/data.yaml, share: 3, zoom: [0.25, 1.0], on_ship: 0.7, labelled_from_px: 35, exactness: 0.3}
-  - {data: chips/planet-small/data.yaml, share: 7, zoom: [0.8, 1.4], on_ship: 0.45, exactness: 0.4}
+  - {data: chips/naval/data.yaml, share: 7, zoom: [0.16, 2.0], on_ship: 0.8, labelled_from_px: 30, complete: false}
+  - {data: chips/planet-large/data.yaml, share: 3, zoom: [0.25, 1.0], on_ship: 0.7, labelled_from_px: 35, exactness: 0.3,
+     complete: false}
+  - {data: chips/planet-small/data.yaml, share: 7, zoom: [0.8, 1.4], on_ship: 0.45, exactness: 0.1}
   - {data: chips/baltic/data.yaml, share: 1.5, zoom: [0.8, 1.5], on_ship: 0.8, labelled_from_px: 5}
   - {data: chips/negatives/data.yaml, share: 12, zoom: [0.5, 1.6]}
   - {scenes: [scenes/sentinel2/train/*.tif], share: 6, zoom: [0.7, 1.7], on_ship: 0.45, labelled_from_px: 8, exactness: 0.25}
   - {scenes: [scenes/sentinel2/train/*.tif], share: 10, zoom: [0.7, 1.3], on_ship: 0.9, labelled_from_px: 8, pasted_copies: 30}
   - {scenes: [scenes/anchorages/train/*.tif], share: 3.5, zoom: [0.7, 1.4], on_ship: 0.75, labelled_from_px: 7}
-  - {scenes: [scenes/planet/train/*.jpeg], share: 4, zoom: [0.7, 1.4], on_ship: 0.25, exactness: 0.4}
+  - {scenes: [scenes/planet/train/*.jpeg], share: 4, zoom: [0.7, 1.4], on_ship: 0.25, exactness: 0.1}
   - empty:
       - unlabelled/accra.jpg
       - unlabelled/calais*.jpg
