@@ -35,6 +35,7 @@ figures:
 limits:
   - It misses many ships that are rafted together, moored stern to a quay, or under container cranes.
   - Surf, whitecaps, sandbanks, islets, piers and parked lorries raise false alarms.
+  - The hull of a boat a few pixels long may take in its wake.
   - Fog hides dark ships in ports.
   - The anchorage figures flatter, since the model was trained on other dates of that site.
 credits:
