@@ -24,7 +24,7 @@ def find_mistakes(detector: Detector, pictures: Pictures) -> dict[int, list[Spot
 
     def review(job: tuple[int, int]) -> list[Spot]:
         source, picture = pictures.sources[job[0]], pictures.of_source[job[0]][job[1]]
-        found = detect_image(detector, pictures.pixels(picture, 1), card.min_score - DOUBT)
+        found = detect_image(detector, pictures.pixels(picture, 1), max(card.min_score - DOUBT, DOUBT / 2))
         wrong = Hulls.join(_wrong(found, picture, source, card.min_score + DOUBT))
         zooms = 0.5 ** np.ceil(np.log2(wrong.longest.clip(card.longest_px) / card.longest_px))
         rows = np.column_stack([wrong.centres, card.chip_scale * zooms, wrong.longest])[zooms >= COARSEST_ZOOM]
