@@ -36,9 +36,13 @@ def plan_passes(card: Card, width: int, height: int, gsd_m: float | None = None)
     shrinks = [2 ** max(0, math.ceil(math.log2(FINEST_GSD_M / gsd_m))) if gsd_m else 1]
     while shrinks[-1] * card.longest_px < longest:
         shrinks.append(shrinks[-1] * 2)
-    finest, marinas = shrinks[0], not gsd_m or gsd_m < MARINA_GSD_M
     return [
-        Pass(shrink, (shrink > finest) * 0.35 * card.longest_px, card.longest_px * slack, marinas and shrink == finest)
+        Pass(
+            shrink,
+            shortest_px=0 if shrink == shrinks[0] else 0.35 * card.longest_px,
+            longest_px=card.longest_px * slack,
+            marinas=shrink == shrinks[0] and (not gsd_m or gsd_m < MARINA_GSD_M),
+        )
         for shrink, slack in zip(shrinks, [1.0] * (len(shrinks) - 1) + [1.5], strict=True)
     ]
 

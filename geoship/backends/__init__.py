@@ -59,6 +59,6 @@ def detect_image(detector: Detector, image: Image, min_score: float, gsd_m: floa
     height, width = image.shape[:2]
     found = []
     for each in plan_passes(detector.card, width, height, gsd_m):
-        view = View(shrunk(image, each.shrink), None, each.shortest_px, each.marinas)
+        view = View(shrunk(image, each.shrink), shortest_px=each.shortest_px, marinas=each.marinas)
         found.append(each.keep(search(detector, [view], min_score)[0]))
     return merge(Hulls.join(found))
